@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <stdexcept>
+#include <string>
+
+namespace troupe::cuda {
+
+inline void check(cudaError_t status, const char* doing) {
+  if (status != cudaSuccess) {
+    throw std::runtime_error(std::string("CUDA failed while ") + doing + ": " +
+                             cudaGetErrorString(status));
+  }
+}
+
+}  // namespace troupe::cuda
