@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace troupe {
+
+/// One value on each line, trimmed as cells are. Blank lines are skipped.
+std::vector<std::string> read_vocabulary_file(const std::string& path);
+
+}  // namespace troupe

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "model/features/input_layer.hpp"
+#include "model/graph/engine.hpp"
+#include "model/workspace.hpp"
+
+namespace troupe {
+
+/// A model with its weights, whole, for evaluation, prediction and export.
+class TrainedModel {
+ public:
+  /// From the newest sound checkpoint, or while there is none from the job's warm start.
+  static std::unique_ptr<TrainedModel> load(Workspace& workspace, int threads, const Log& log);
+  TrainedModel(Workspace& workspace, int threads, const Checkpoint* checkpoint);
+
+  const Model& model() const { return model_; }
+  std::uint64_t step() const { return step_; }
+  /// The checkpoint's folder.
+  const std::string& origin() const { return origin_; }
+
+  /// Runs the layers on a card rather than on the CPU.
+  void use_gpu(int card);
+
+  /// Visits the rows in file order, in batches with each head's logits, until `visit` returns false.
+  using Visit = FunctionRef<bool(const Batch&, std::span<const Matrix> logits)>;
+  void run(const Dataset& data, Visit visit);
+
+  /// The rows of a growing table's variable, in order; nothing for any other variable.
+  std::optional<std::vector<std::uint64_t>> row_ids(std::size_t variable);
+  /// Visits a variable's values in order, a piece at a time.
+  void read(std::size_t variable, FunctionRef<void(std::span<const float>)> visit);
+
+ private:
+  void start_engine();
+  std::span<const Matrix> infer();
+
+  const Model& model_;
+  std::uint64_t step_ = 0;
+  std::string origin_;
+  BufferPool pool_;
+  ThreadTeam team_;
+  Shard shard_;
+  InputLayer input_;
+  int batch_rows_ = 1;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Engine> engine_;
+  std::vector<NodeId> sources_;
+  std::vector<Buffer> held_;
+  std::vector<Matrix> logits_;
+};
+
+}  // namespace troupe
