@@ -1,0 +1,49 @@
+#pragma once
+
+#include <caf/event_based_actor.hpp>
+#include <caf/execution_unit.hpp>
+
+#include "actors/runtime/platform.hpp"
+
+namespace troupe {
+
+/// Lets CAF run actors on an Executor: a thread that also serves their sockets, or a simulated one.
+class ExecutorUnit final : public caf::execution_unit {
+ public:
+  ExecutorUnit(caf::actor_system& system, Executor& executor) : caf::execution_unit(&system), executor_(executor) {}
+
+  void exec_later(caf::resumable* job) override {
+    executor_.post([this, owned = caf::intrusive_ptr<caf::resumable>(job, false)] {
+      // One message at a time keeps the actors of a thread in step, and their sockets served.
+      if (owned->resume(this, 1) != caf::resumable::resume_later) return;
+      intrusive_ptr_add_ref(owned.get());
+      exec_later(owned.get());
+    });
+  }
+
+ private:
+  Executor& executor_;
+};
+
+/// A CAF actor that runs on its own unit, whoever sends to it.
+class PinnedActor : public caf::event_based_actor {
+ public:
+  using Definition = std::function<caf::behavior(caf::event_based_actor*)>;
+
+  PinnedActor(caf::actor_config& config, ExecutorUnit* home, bool floats, Definition definition)
+      : caf::event_based_actor(config), home_(home), floats_(floats), definition_(std::move(definition)) {}
+
+  caf::behavior make_behavior() override { return definition_(this); }
+
+  using caf::event_based_actor::enqueue;
+  void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* sender) override {
+    caf::event_based_actor::enqueue(std::move(element), floats_ && sender != nullptr ? sender : home_);
+  }
+
+ private:
+  ExecutorUnit* home_;
+  bool floats_;
+  Definition definition_;
+};
+
+}  // namespace troupe
