@@ -26,6 +26,10 @@ bool WaitNotice::update(TimePoint now, const std::string& what) {
   return logged_ = true;
 }
 
+std::string gave_up_on(const std::string& what, Duration timeout) {
+  return fmt::format("gave up after {:.3g} s of waiting for {}. Start what is missing, or raise --startup-timeout", to_seconds(timeout), what);
+}
+
 Agent::Agent(Host& host, const Address& member)
     : Actor(host, {member.task, agent_of(member.part)}),
       member_(member),
@@ -68,8 +72,7 @@ void Agent::wait_for(const std::string& what) {
   if (waiting_.update(now(), what) && !host().is_local(chief_)) log("waiting for " + what);
   // A chief in the same process keeps the deadline for both.
   if (what.empty() || host().is_local(chief_) || waiting_.waited(now()) < host().options().startup_timeout) return;
-  finish(1, fmt::format("gave up after {:.0f} s of waiting for {}. Start that task, or raise --startup-timeout",
-                        to_seconds(host().options().startup_timeout), what));
+  finish(1, gave_up_on(what, host().options().startup_timeout));
 }
 
 void Agent::look_at_model_dir() {
@@ -145,11 +148,7 @@ void Agent::fail(int exit_code, const std::string& reason) {
   if (!failure_) failure_ = {exit_code, reason};
   // The chief ends the job for all. Without one, this task can only end itself.
   if (!joined_) return asked_ ? void() : finish(exit_code, reason);
-  send(chief_, make([&](Out message) {
-         auto ending = message.initFailed();
-         ending.setExitCode(static_cast<std::uint8_t>(exit_code));
-         ending.setReason(reason);
-       }));
+  send(chief_, failed_message(exit_code, reason));
 }
 
 void Agent::on_interrupt(int exit_code) {

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <vector>
 
@@ -62,6 +63,10 @@ std::string name_list(std::span<const std::string> names) {
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t shown = 80;
   return fmt::format("{:?}{}", text.substr(0, shown), text.size() > shown ? "..." : "");
+}
+
+std::string json_string(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string shape_text(std::span<const std::int64_t> shape) {

@@ -23,6 +23,9 @@ std::string name_list(std::span<const std::string> names);
 /// A user's text in quotes, cut short and with control characters escaped.
 std::string in_quotes(std::string_view text);
 
+/// Any text as a JSON string, which YAML, Graphviz and Prometheus read too.
+std::string json_string(const std::string& text);
+
 /// "[784, 256]".
 std::string shape_text(std::span<const std::int64_t> shape);
 

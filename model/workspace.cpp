@@ -104,6 +104,18 @@ const Dataset& Workspace::training_data() {
   return *training_data_;
 }
 
+void Workspace::borrow_data(Workspace& lender, bool sample) {
+  const Dataset& whole = lender.training_data();
+  const std::lock_guard lock(mutex_);
+  model_ = std::make_unique<Model>(job_, lender.model().encoding);
+  training_data_ = sample && !whole.is_resident() ? whole.first_rows() : lender.training_data_;
+}
+
+EventWriter& Workspace::evaluation_events(const std::string& set, double time) {
+  const std::lock_guard lock(mutex_);
+  return evaluation_events_.try_emplace(set, files_, job_.model_dir + (set.empty() ? "/eval" : "/eval_" + set), time).first->second;
+}
+
 Batching Workspace::batching() {
   const Dataset& data = training_data();
   const TrainSpec& train = job_.train;

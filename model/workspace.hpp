@@ -5,6 +5,7 @@
 #include "model/checkpoint/checkpoint.hpp"
 #include "model/graph/model.hpp"
 #include "model/input/lane_reader.hpp"
+#include "model/results/events.hpp"
 #include "model/warm_start/warm_start.hpp"
 
 namespace troupe {
@@ -32,6 +33,13 @@ class Workspace {
   /// In words, all that decides which rows a lane's position stands for.
   Signature batching_signature() const;
 
+  /// For a simulation: takes the encoding and the training data from a workspace that outlives this
+  /// one. A `sample` is the first rows alone, held in memory.
+  void borrow_data(Workspace& lender, bool sample);
+
+  /// The summaries of an eval set, for the one evaluation that runs at a time.
+  EventWriter& evaluation_events(const std::string& set, double time);
+
   /// Null if the job has none.
   const WarmStart* warm_start();
 
@@ -54,7 +62,8 @@ class Workspace {
   std::recursive_mutex mutex_;
   std::optional<Arrays> arrays_;
   std::unique_ptr<Model> model_;
-  std::unique_ptr<Dataset> training_data_;
+  std::shared_ptr<const Dataset> training_data_;
+  std::map<std::string, EventWriter> evaluation_events_;
   std::unique_ptr<VariableSource> warm_source_;
   std::unique_ptr<WarmStart> warm_start_;
 };

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "model/input/lane.hpp"
+#include "schema/address.hpp"
 #include "schema/message.hpp"
 
 namespace troupe {
@@ -37,6 +38,13 @@ inline Ticket from_wire(wire::Ticket::Reader ticket) { return {ticket.getGenerat
 inline void to_wire(const Ticket& ticket, wire::Ticket::Builder out) {
   out.setGeneration(ticket.generation);
   out.setNumber(ticket.number);
+}
+
+inline TaskId from_wire(wire::Task::Reader task) { return {static_cast<Role>(task.getRole()), task.getIndex()}; }
+
+inline void to_wire(const TaskId& task, wire::Task::Builder out) {
+  out.setRole(static_cast<std::uint32_t>(task.role));
+  out.setIndex(task.index);
 }
 
 Lane from_wire(wire::Lane::Reader lane);

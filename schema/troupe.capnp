@@ -44,7 +44,7 @@ struct Message {
     setup @9 :Setup;   # The same, after loading the variables anew.
     psState @10 :PsState;
     save @11 :Save;    # Answered with `saving` at once, and `saved` later.
-    saving @12 :PsState;
+    saving @12 :Saving;
     saved @13 :Saved;
     load @14 :PsLoad;
 
@@ -70,11 +70,12 @@ struct Message {
 
     # With evaluators and custom actors.
     evaluateNow @29 :Bool;  # Whether it is the last; answered with `evaluated`.
-    evaluated @30 :Void;
+    evaluated @30 :Bool;
     directory @31 :Directory;
     event @32 :Event;
     stopJob @33 :Text;  # The reason.
-    custom @34 :Custom;
+    custom @34 :Custom;  # Between custom actors, by way of the chief.
+    settle @35 :Void;    # The job is about to end; answered in kind once no pull is under way.
   }
 }
 
@@ -147,6 +148,11 @@ struct PsState {
 struct Save {
   id @0 :UInt64;
   folder @1 :Text;
+}
+
+struct Saving {
+  id @0 :UInt64;
+  state @1 :PsState;
 }
 
 struct Saved {
@@ -336,4 +342,6 @@ struct Event {
 struct Custom {
   typeId @0 :UInt64;
   body @1 :AnyPointer;
+  from @2 :Task;
+  to @3 :Task;
 }

@@ -30,17 +30,27 @@ struct PsStatus {
   double staleness = 0;  ///< The updates that a gradient missed, on average.
 };
 
+/// One figure about one task.
+struct Gauge {
+  std::string name;
+  std::string task;
+  double value;
+};
+
 /// The job as its chief sees it. The chief keeps a copy in model_dir, which is how tasks that have
 /// no connection to it learn of it.
 struct JobStatus {
   std::uint64_t run = 0;  ///< Differs for each chief.
+  std::uint64_t job = 0;  ///< Its fingerprint.
   double unix_time = 0;
-  std::string state = "starting";  ///< Or training, waiting, finished, interrupted, failed.
+  std::string state = "starting";  ///< Or training, waiting, evaluating, finished, interrupted, failed.
   std::string reason;
   int exit_code = 0;
   std::string chief_address;
 
   bool sync = false;
+  std::uint64_t replicas = 1;
+  double first_step_time = 0;
   std::uint64_t step = 0;
   std::uint64_t examples = 0;
   double training_seconds = 0;
@@ -54,6 +64,11 @@ struct JobStatus {
   static std::optional<JobStatus> read(Files& files, const std::string& model_dir);
   void write(Files& files, const std::string& model_dir) const;
   std::string to_json() const;
+
+  bool is_over() const { return state == "finished" || state == "interrupted" || state == "failed"; }
+  /// The share of a ps's time that it has worked.
+  double load_of(const PsStatus& server) const;
+  std::vector<Gauge> task_gauges() const;
 };
 
 /// Tells a failure of this run of the job from one that an earlier run left in model_dir.
@@ -63,6 +78,7 @@ class FailureWatch {
 
   /// Reads the status, which stays valid until the next call.
   const std::optional<JobStatus>& poll();
+  const std::optional<JobStatus>& status() const { return status_; }
   bool has_failed() const { return status_ && status_->state == "failed" && status_->run != failed_before_; }
 
  private:

@@ -5,9 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "actors/cluster/address.hpp"
+#include "schema/address.hpp"
 
 namespace troupe {
+
+Role role_named(const std::string& name);
 
 /// The tasks of a job as one of them knows it, with their "host:port" addresses.
 struct Cluster {

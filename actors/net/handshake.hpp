@@ -2,7 +2,7 @@
 
 #include <kj/async-io.h>
 
-#include "actors/cluster/address.hpp"
+#include "schema/address.hpp"
 #include "actors/net/credentials.hpp"
 
 namespace troupe {

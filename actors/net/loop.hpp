@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kj/async-io.h>
+#include <kj/io.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -20,7 +21,7 @@ class Loop final : public Executor {
   explicit Loop(const std::string& name);
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
-  ~Loop() override { stop(); }
+  ~Loop() noexcept override { stop(); }
 
   void post(std::function<void()> work) override;
   void post_after(Duration delay, std::function<void()> work) override;

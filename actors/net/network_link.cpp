@@ -49,6 +49,10 @@ void tune(kj::AsyncIoStream& stream, Duration peer_timeout) {
   if (!is_on_this_host(stream)) set(IPPROTO_TCP, TCP_USER_TIMEOUT, peer_timeout / 1ms);
 }
 
+kj::Promise<kj::Own<kj::NetworkAddress>> resolve(Loop& loop, const std::string& address) {
+  return kj::evalNow([&] { return loop.io().provider->getNetwork().parseAddress(address); });
+}
+
 struct Connection {
   std::vector<Message> waiting;  ///< Until the handshake is done.
   std::unique_ptr<Channel> channel;
@@ -74,14 +78,7 @@ class NetworkLink final : public Link {
 
   /// Returns why it could not, or nothing.
   std::string listen() {
-    std::promise<std::string> outcome;
-    control_.post([&] {
-      control_.detach(resolve(control_, options_.listen_address)
-                          .then([&](kj::Own<kj::NetworkAddress> address) { state(control_).listener = address->listen(); })
-                          .then([&] { outcome.set_value(""); },
-                                [&](const kj::Exception& error) { outcome.set_value(plain_reason(error)); }));
-    });
-    return outcome.get_future().get();
+    return listen_on(control_, options_.listen_address, [&](kj::Own<kj::ConnectionReceiver> listener) { state(control_).listener = kj::mv(listener); });
   }
 
   void open(Inbox& inbox) override {
@@ -110,10 +107,6 @@ class NetworkLink final : public Link {
   static LoopState& state(Loop& loop) {
     if (!loop.attachment()) loop.attachment() = std::make_shared<LoopState>();
     return *static_cast<LoopState*>(loop.attachment().get());
-  }
-
-  static kj::Promise<kj::Own<kj::NetworkAddress>> resolve(Loop& loop, const std::string& address) {
-    return kj::evalNow([&] { return loop.io().provider->getNetwork().parseAddress(address); });
   }
 
   template <class T>
@@ -247,6 +240,16 @@ std::string plain_reason(const kj::Exception& error) {
   const std::string first = text.substr(0, text.find(';'));
   const std::size_t call = first.rfind("): ");
   return call == std::string::npos ? text : first.substr(call + 3);
+}
+
+std::string listen_on(Loop& loop, const std::string& address, FunctionRef<void(kj::Own<kj::ConnectionReceiver>)> take) {
+  std::promise<std::string> outcome;
+  loop.post([&] {
+    loop.detach(resolve(loop, address)
+                    .then([&](kj::Own<kj::NetworkAddress> found) { take(found->listen()); })
+                    .then([&] { outcome.set_value(""); }, [&](const kj::Exception& error) { outcome.set_value(plain_reason(error)); }));
+  });
+  return outcome.get_future().get();
 }
 
 std::unique_ptr<Link> make_network_link(RealPlatform& platform, BufferPool& pool, Identity identity,

@@ -26,6 +26,9 @@ struct NetworkOptions {
 std::unique_ptr<Link> make_network_link(RealPlatform& platform, BufferPool& pool, Identity identity,
                                         const NetworkOptions& options, const Log& log);
 
+/// Calls `take` on the loop's thread, and waits for that. Returns why it could not, or nothing.
+std::string listen_on(Loop& loop, const std::string& address, FunctionRef<void(kj::Own<kj::ConnectionReceiver>)> take);
+
 /// "Connection refused", out of all that KJ says about it.
 std::string plain_reason(const kj::Exception& error);
 

@@ -130,7 +130,11 @@ void Ps::begin_saving(wire::Save::Reader save) {
   snapshot_.reset();
   snapshot_ = std::make_unique<Snapshot>(store_->shard(), store_->table_step());
   saving_id_ = save.getId();
-  tell_chief(make([&](Out answer) { describe(answer.initSaving()); }));
+  tell_chief(make([&](Out answer) {
+    auto saving = answer.initSaving();
+    saving.setId(saving_id_);
+    describe(saving.initState());
+  }));
   const std::string folder = host().workspace().job().model_dir + "/" + text_of(save.getFolder());
   save_more(std::make_shared<Saving>(Saving{saving_id_, shard_path(folder, store_->shard().ps())}));
 }

@@ -18,11 +18,15 @@ void Actor::disconnect(const Address& peer) const { host_.disconnect(self_, peer
 
 void Actor::fail(int exit_code, const std::string& reason) {
   const Part member = self_.part >= Part::first_segment ? Part::worker : self_.part;
-  send({self_.task, agent_of(member)}, make([&](wire::Message::Builder message) {
-         auto ending = message.initFailed();
-         ending.setExitCode(static_cast<std::uint8_t>(exit_code));
-         ending.setReason(reason);
-       }));
+  send({self_.task, agent_of(member)}, failed_message(exit_code, reason));
+}
+
+Message Actor::failed_message(int exit_code, const std::string& reason) const {
+  return make([&](wire::Message::Builder message) {
+    auto ending = message.initFailed();
+    ending.setExitCode(static_cast<std::uint8_t>(exit_code));
+    ending.setReason(reason);
+  });
 }
 
 void Actor::soon(std::function<void()> handler) const { host_.call(self_, std::move(handler)); }

@@ -31,11 +31,14 @@ class Actor {
   /// By default it tells its task's agent, which ends the job.
   virtual void fail(int exit_code, const std::string& reason);
 
- protected:
+  // For the actor and the parts that it is made of.
   Host& host() const { return host_; }
   TimePoint now() const;
   BufferPool& pool() const;
   void log(const std::string& line) const;
+  Log logger() const {
+    return [this](std::string_view line) { log(std::string(line)); };
+  }
 
   /// Connects if need be. Of two actors, only one ever does: the other replies.
   void send(const Address& to, Message message) const;
@@ -49,6 +52,8 @@ class Actor {
     fill(*message.operator->());
     return message.finish();
   }
+
+  Message failed_message(int exit_code, const std::string& reason) const;
 
   /// These run later as handlers of this actor.
   void soon(std::function<void()> handler) const;

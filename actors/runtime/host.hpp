@@ -3,14 +3,13 @@
 #include <map>
 #include <shared_mutex>
 
-#include "actors/cluster/cluster.hpp"
+#include "actors/custom/extensions.hpp"
 #include "actors/runtime/mailbox.hpp"
 #include "kernels/thread_team.hpp"
 
 namespace troupe {
 
 class Workspace;
-struct Extensions;
 struct JobStatus;
 
 /// What the user chose for a process, beside the job.
@@ -22,7 +21,7 @@ struct HostOptions {
   bool names_tasks = true;  ///< Whether a line of the log begins with its task.
   /// Called by the chief several times a second, and at the end.
   std::function<void(const JobStatus&)> on_status;
-  std::shared_ptr<const Extensions> extensions;
+  Extensions extensions;
 };
 
 /// The actors of one process: one task, or a whole cluster.

@@ -36,8 +36,8 @@ class PinnedActor : public caf::event_based_actor {
   caf::behavior make_behavior() override { return definition_(this); }
 
   using caf::event_based_actor::enqueue;
-  void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* sender) override {
-    caf::event_based_actor::enqueue(std::move(element), floats_ && sender != nullptr ? sender : home_);
+  void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* waker) override {
+    caf::event_based_actor::enqueue(std::move(element), floats_ && waker != nullptr ? waker : home_);
   }
 
  private:

@@ -7,7 +7,7 @@
 #include <functional>
 #include <string>
 
-#include "actors/cluster/address.hpp"
+#include "schema/address.hpp"
 #include "schema/message.hpp"
 
 namespace troupe {

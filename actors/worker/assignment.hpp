@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "actors/cluster/address.hpp"
+#include "schema/address.hpp"
 #include "schema/convert.hpp"
 
 namespace troupe {
@@ -16,8 +16,8 @@ struct Assignment {
 
   static Assignment from(wire::Assign::Reader assign) {
     Assignment read{assign.getGeneration(), {}, {}, assign.getBaseStep()};
-    for (const auto task : assign.getPs()) read.ps.push_back({static_cast<Role>(task.getRole()), task.getIndex()});
-    for (const auto task : assign.getGroup()) read.group.push_back({static_cast<Role>(task.getRole()), task.getIndex()});
+    for (const auto task : assign.getPs()) read.ps.push_back(from_wire(task));
+    for (const auto task : assign.getGroup()) read.group.push_back(from_wire(task));
     expect(read.group.empty() || !read.ps.empty(), "an assignment has no ps");
     return read;
   }

@@ -47,7 +47,7 @@ void Worker::assign(const Message& message) {
   if (leader_) leader_->stop();
   if (assign.hasEncoding()) encoding_ = text_of(assign.getEncoding());
   for (const auto tasks : {assign.getPs(), assign.getGroup()}) {
-    for (const auto task : tasks) host().introduce({static_cast<Role>(task.getRole()), task.getIndex()}, text_of(task.getAddress()));
+    for (const auto task : tasks) host().introduce(from_wire(task), text_of(task.getAddress()));
   }
   if (!assignment_.group.empty()) spawn_segments(static_cast<int>(member));
   for (const std::size_t index : segments_) send({self().task, segment_part(index)}, message);

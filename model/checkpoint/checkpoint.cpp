@@ -107,9 +107,9 @@ void CheckpointStore::sweep() const {
   }
 }
 
-void CheckpointStore::set_aside_after(std::uint64_t step, const Log& log) const {
+void CheckpointStore::set_aside_from(std::uint64_t step, const Log& log) const {
   for (const std::uint64_t later : steps()) {
-    if (later <= step) continue;
+    if (later < step) continue;
     const std::string name = fmt::format("{}.corrupt-{}", folder(later), files_.unique_word());
     files_.rename(folder(later), name);
     log(fmt::format("kept the corrupt checkpoint as {}", name));

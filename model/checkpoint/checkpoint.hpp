@@ -50,8 +50,8 @@ class CheckpointStore {
   void prune(int keep) const;
   /// Removes what writers that died left behind.
   void sweep() const;
-  /// Renames the checkpoints after `step`, which were found corrupt, so that they count no more.
-  void set_aside_after(std::uint64_t step, const Log& log) const;
+  /// Renames the checkpoints from `step` on, which were found corrupt, so that they count no more.
+  void set_aside_from(std::uint64_t step, const Log& log) const;
 
  private:
   Files& files_;

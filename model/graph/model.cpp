@@ -200,6 +200,15 @@ Model::Model(const Job& its_job, Encoding its_encoding) : job(its_job), encoding
   mark_gradients(*this);
 }
 
+std::optional<std::pair<std::size_t, TableSpec::Part>> Model::find_part(std::size_t variable) const {
+  for (std::size_t t = 0; t < input.tables.size(); ++t) {
+    for (const auto& part : input.tables[t].parts) {
+      if (part.variable == variable) return std::pair(t, part);
+    }
+  }
+  return std::nullopt;
+}
+
 OptimizerSpec Model::optimizer_of(std::size_t variable, std::size_t replicas) const {
   const Variable& about = variables[variable];
   if (about.role == Variable::Role::statistic) return moving_average(about.momentum);

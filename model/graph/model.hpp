@@ -51,6 +51,8 @@ struct Model {
   std::size_t first_dense_variable = 0;
 
   NodeId first_layer() const { return first_labels + job.model.heads.size(); }
+  /// The table that holds a variable, and its part there; nothing for a layer's variable.
+  std::optional<std::pair<std::size_t, TableSpec::Part>> find_part(std::size_t variable) const;
   /// `replicas` is the batches in a step.
   OptimizerSpec optimizer_of(std::size_t variable, std::size_t replicas) const;
   /// In words, all that a checkpoint must agree with.

@@ -52,6 +52,16 @@ Dataset::Dataset(const DataSet& data, const DataSpec& spec, const Encoding& enco
 
 std::string Dataset::name() const { return files_ ? name_list(files_->paths()) : arrays_->identity(); }
 
+std::shared_ptr<const Dataset> Dataset::first_rows() const {
+  const std::shared_ptr<Dataset> sample(new Dataset(encoder_));
+  each_part([&](std::shared_ptr<const Examples> part) {
+    sample->resident_ = std::move(part);
+    return sample->resident_->rows == 0;
+  });
+  if (!sample->resident_ || sample->resident_->rows == 0) throw InputError("{} has no rows", name());
+  return sample;
+}
+
 void Dataset::decode(Block& block, Examples& into) const {
   into.skipped_rows += files_->each_row(block, [&](const Row& row) { encoder_.append(row, into); });
 }

@@ -25,12 +25,17 @@ class Dataset {
   /// Visits all rows in file order, a part at a time, until `visit` returns false.
   void each_part(FunctionRef<bool(std::shared_ptr<const Examples>)> visit) const;
 
+  /// The first part, as a resident set.
+  std::shared_ptr<const Dataset> first_rows() const;
+
   // For streaming.
   const RecordFiles& files() const { return *files_; }
   const Encoder& encoder() const { return encoder_; }
   void decode(Block& block, Examples& into) const;
 
  private:
+  explicit Dataset(Encoder encoder) : encoder_(std::move(encoder)) {}
+
   Encoder encoder_;
   Log log_;
   std::shared_ptr<const ArraySource> arrays_;

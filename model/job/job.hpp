@@ -51,6 +51,9 @@ struct LayerSpec {
   std::string where;
 };
 
+/// "dense", "dense_1" and so on, as in Keras. `counts` has the types named so far.
+std::string default_layer_name(const std::string& type, std::map<std::string, int>& counts);
+
 struct HeadSpec {
   std::string type;  ///< "auto" until the label has been seen.
   std::shared_ptr<const Head> custom;

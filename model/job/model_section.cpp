@@ -29,8 +29,7 @@ void read_layer(Section& section, const Registry& registry, std::map<std::string
     chosen = type;
   });
   if (!section.read("name", spec.name, "Its variables are <name>/kernel and so on.")) {
-    const int earlier = counts[chosen]++;
-    spec.name = earlier == 0 ? chosen : fmt::format("{}_{}", chosen, earlier);
+    spec.name = default_layer_name(chosen, counts);
   }
   section.read("inputs", spec.inputs,
                "Earlier layers, `features`, `numeric`, `embeddings` or single features. Left out: "
@@ -132,6 +131,11 @@ void read_placement(Section& section, ModelSpec& model) {
 }
 
 }  // namespace
+
+std::string default_layer_name(const std::string& type, std::map<std::string, int>& counts) {
+  const int earlier = counts[type]++;
+  return earlier == 0 ? type : fmt::format("{}_{}", type, earlier);
+}
 
 void read_model(Section& section, Job& job) {
   ModelSpec& model = job.model;

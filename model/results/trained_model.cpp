@@ -5,6 +5,7 @@
 #include "kernels/cpu/cpu_device.hpp"
 #include "kernels/cuda/gpu.hpp"
 #include "model/checkpoint/snapshot.hpp"
+#include "model/graph/devices.hpp"
 
 namespace troupe {
 
@@ -35,7 +36,11 @@ TrainedModel::TrainedModel(Workspace& workspace, int threads, const Checkpoint* 
   origin_ = checkpoint->folder();
 }
 
-void TrainedModel::use_gpu(int card) {
+void TrainedModel::use_devices(const std::string& option) {
+  if (option.empty()) return;
+  const auto gpus = assign_devices(option, [] { return find_gpus(); }, 0, 1).gpus;
+  if (gpus.empty() || gpus.begin()->second.type != DeviceType::gpu) return;
+  const int card = gpus.begin()->second.index;
   const auto fits = [](const Node& node) { return !node.layer || node.is_loss || node.layer->runs_on_gpu(); };
   if (std::ranges::all_of(model_.nodes, fits)) device_ = make_gpu_device({card, model_.job.train.precision}, pool_);
 }
@@ -106,22 +111,8 @@ void TrainedModel::run(const Dataset& data, Visit visit) {
   });
 }
 
-namespace {
-
-/// The table that holds a variable, and its part there.
-std::optional<std::pair<std::size_t, TableSpec::Part>> find_part(const Model& model, std::size_t variable) {
-  for (std::size_t t = 0; t < model.input.tables.size(); ++t) {
-    for (const auto& part : model.input.tables[t].parts) {
-      if (part.variable == variable) return std::pair(t, part);
-    }
-  }
-  return std::nullopt;
-}
-
-}  // namespace
-
 std::optional<std::vector<std::uint64_t>> TrainedModel::row_ids(std::size_t variable) {
-  const auto place = find_part(model_, variable);
+  const auto place = model_.find_part(variable);
   if (!place || model_.input.tables[place->first].rows > 0) return std::nullopt;
   std::vector<std::uint64_t> ids = shard_.tables()[place->first].ids();
   std::ranges::sort(ids);
@@ -132,7 +123,7 @@ void TrainedModel::read(std::size_t variable, FunctionRef<void(std::span<const f
   for (const auto& [number, dense] : shard_.dense()) {
     if (dense.slice.variable == variable) visit(dense.weights.as<float>());
   }
-  const auto place = find_part(model_, variable);
+  const auto place = model_.find_part(variable);
   if (!place) return;
   const auto& [t, part] = *place;
   Table& table = shard_.tables()[t];

@@ -18,8 +18,8 @@ class TrainedModel {
   /// The checkpoint's folder.
   const std::string& origin() const { return origin_; }
 
-  /// Runs the layers on a card rather than on the CPU.
-  void use_gpu(int card);
+  /// Runs the layers on the first card that --devices names, if any, rather than on the CPU.
+  void use_devices(const std::string& option);
 
   /// Visits the rows in file order, in batches with each head's logits, until `visit` returns false.
   using Visit = FunctionRef<bool(const Batch&, std::span<const Matrix> logits)>;

@@ -9,7 +9,6 @@ namespace troupe {
 /// A job of the cluster. Any other value is a custom role, made from its name by `role_named`.
 enum class Role : std::uint32_t { chief, worker, ps, evaluator };
 
-Role role_named(const std::string& name);
 constexpr bool is_custom(Role role) { return role > Role::evaluator; }
 
 struct TaskId {

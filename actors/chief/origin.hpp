@@ -1,0 +1,31 @@
+#pragma once
+
+#include "model/workspace.hpp"
+
+namespace troupe {
+
+/// Where training starts from when the ps are set up: a checkpoint, a warm start or nothing.
+struct Origin {
+  std::string checkpoint;  ///< A folder in model_dir; empty if there is none.
+  std::uint64_t step = 0;
+  std::vector<Lane> lanes;  ///< None if the input starts afresh.
+  std::uint64_t earlier_examples = 0;
+
+  /// From the newest checkpoint that is not among the `corrupt`, which has the fault of each by
+  /// step. Throws an InputError if the job does not fit it.
+  static Origin find(Workspace& workspace, const Signature& batching,
+                     const std::map<std::uint64_t, std::string>& corrupt, const Log& log);
+};
+
+/// What the chief derives from the job and the data before anything trains.
+struct Preparation {
+  const Model* model = nullptr;
+  Manifest blank;  ///< All of a checkpoint's manifest that training does not change.
+  bool is_resident = false;
+  std::uint64_t total_examples = 0;  ///< 0 if it is not known.
+  std::optional<Manifest> ended;     ///< The job's last checkpoint, if it has ended already.
+
+  static Preparation make(Workspace& workspace, const Log& log);
+};
+
+}  // namespace troupe
