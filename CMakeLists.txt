@@ -16,6 +16,7 @@ add_subdirectory(kernels)
 add_subdirectory(model)
 add_subdirectory(schema)
 add_subdirectory(actors)
+add_subdirectory(apps)
 
 if(TROUPE_TESTS)
   enable_testing()
