@@ -27,7 +27,9 @@ bool WaitNotice::update(TimePoint now, const std::string& what) {
 }
 
 std::string gave_up_on(const std::string& what, Duration timeout) {
-  return fmt::format("gave up after {:.3g} s of waiting for {}. Start what is missing, or raise --startup-timeout", to_seconds(timeout), what);
+  return fmt::format(
+      "gave up after {:.3g} s of waiting for {}. Start what is missing, or raise --startup-timeout",
+      to_seconds(timeout), what);
 }
 
 Agent::Agent(Host& host, const Address& member)
@@ -37,7 +39,8 @@ Agent::Agent(Host& host, const Address& member)
       chief_address_(host.cluster().address(chief_.task)) {}
 
 void Agent::start() {
-  if (!host().is_local(chief_)) watch_.emplace(host().workspace().files(), host().workspace().job().model_dir);
+  if (!host().is_local(chief_))
+    watch_.emplace(host().workspace().files(), host().workspace().job().model_dir);
   last_heard_ = now();
   session_ = host().platform().random();
   host().introduce(chief_.task, chief_address_);
@@ -63,15 +66,19 @@ void Agent::tick() {
     disconnect(chief_);
     lose_contact(fmt::format("no answer for {:.1f} s", to_seconds(timeout)));
   }
-  if (joined_) return send(chief_, make([&](Out message) { message.initHeartbeat().setSession(session_); }));
+  if (joined_)
+    return send(chief_, make([&](Out message) { message.initHeartbeat().setSession(session_); }));
   join();
-  wait_for(fmt::format("{}{}{}: {}", host().cluster().name(chief_.task), chief_address_.empty() ? "" : " at ", chief_address_, last_error_));
+  wait_for(fmt::format("{}{}{}: {}", host().cluster().name(chief_.task),
+                       chief_address_.empty() ? "" : " at ", chief_address_, last_error_));
 }
 
 void Agent::wait_for(const std::string& what) {
   if (waiting_.update(now(), what) && !host().is_local(chief_)) log("waiting for " + what);
   // A chief in the same process keeps the deadline for both.
-  if (what.empty() || host().is_local(chief_) || waiting_.waited(now()) < host().options().startup_timeout) return;
+  if (what.empty() || host().is_local(chief_) ||
+      waiting_.waited(now()) < host().options().startup_timeout)
+    return;
   finish(1, gave_up_on(what, host().options().startup_timeout));
 }
 
@@ -82,7 +89,8 @@ void Agent::look_at_model_dir() {
   const auto& status = watch_->poll();
   if (!status) return;
   if (watch_->has_failed()) return finish(status->exit_code, "the job failed: " + status->reason);
-  if (host().cluster().address(chief_.task).empty()) host().introduce(chief_.task, chief_address_ = status->chief_address);
+  if (host().cluster().address(chief_.task).empty())
+    host().introduce(chief_.task, chief_address_ = status->chief_address);
 }
 
 void Agent::lose_contact(const std::string& reason) {
@@ -126,7 +134,8 @@ void Agent::from_chief(const Message& message) {
       send(chief_, make([](Out goodbye) { goodbye.setGoodbye(); }));
       const int code = root.getDismiss().getExitCode();
       const std::string reason = text_of(root.getDismiss().getReason());
-      return finish(code >= 128 ? interruption_.value_or(code) : code, host().is_local(chief_) ? "" : reason);
+      return finish(code >= 128 ? interruption_.value_or(code) : code,
+                    host().is_local(chief_) ? "" : reason);
     }
     default:
       if (joined_) send(member_, message);
@@ -138,7 +147,8 @@ void Agent::receive(const Address& from, const Message& message) {
   if (from == chief_) return from_chief(message);
   expect(from.task == self().task, "a task other than the chief speaks to an agent");
   if (message.root().isFailed()) {
-    return fail(message.root().getFailed().getExitCode(), text_of(message.root().getFailed().getReason()));
+    return fail(message.root().getFailed().getExitCode(),
+                text_of(message.root().getFailed().getReason()));
   }
   if (joined_) send(chief_, message);
 }
@@ -161,7 +171,9 @@ void Agent::on_interrupt(int exit_code) {
 void Agent::finish(int exit_code, const std::string& reason) {
   if (std::exchange(finished_, true)) return;
   if (!reason.empty()) log((exit_code == 0 || exit_code >= 128 ? "" : "error: ") + reason);
-  send(member_, make([&](Out message) { message.initDismiss().setExitCode(static_cast<std::uint8_t>(exit_code)); }));
+  send(member_, make([&](Out message) {
+         message.initDismiss().setExitCode(static_cast<std::uint8_t>(exit_code));
+       }));
   host().finish(exit_code);
 }
 

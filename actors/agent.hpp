@@ -25,8 +25,8 @@ class WaitNotice {
 std::string gave_up_on(const std::string& what, Duration timeout);
 
 /// Keeps a worker, a ps or a custom actor in the job. It joins the chief, and joins again whenever
-/// contact is lost; passes messages between the two; and ends the task. It never computes, so a long
-/// step cannot pass for death.
+/// contact is lost; passes messages between the two; and ends the task. It never computes, so a
+/// long step cannot pass for death.
 class Agent final : public Actor {
  public:
   Agent(Host& host, const Address& member);

@@ -20,7 +20,8 @@ std::string lock_path(const Job& job) { return job.model_dir + "/eval/evaluator.
 bool has_work(const EvaluationSpec& spec) { return !spec.sets.empty() || !spec.exporters.empty(); }
 
 std::string describe(const std::string& set, const MetricValues& metrics) {
-  std::string line = fmt::format("evaluation{} at step {}:", set.empty() ? "" : " on " + set, metrics.at("global_step"));
+  std::string line = fmt::format("evaluation{} at step {}:", set.empty() ? "" : " on " + set,
+                                 metrics.at("global_step"));
   for (const auto& [name, value] : metrics) {
     if (name != "global_step") line += fmt::format(" {} {:.6g},", name, value);
   }
@@ -31,11 +32,14 @@ std::string describe(const std::string& set, const MetricValues& metrics) {
 }  // namespace
 
 Evaluator::Evaluator(Host& host, const TaskId& task, bool had_ended)
-    : Actor(host, {task, Part::evaluator}), spec_(host.workspace().job().evaluation), had_ended_(had_ended) {}
+    : Actor(host, {task, Part::evaluator}),
+      spec_(host.workspace().job().evaluation),
+      had_ended_(had_ended) {}
 
 bool Evaluator::pauses_training(const Host& host) {
   const EvaluationSpec& spec = host.workspace().job().evaluation;
-  return spec.during_training && has_work(spec) && host.cluster().tasks(Role::evaluator).empty() && !host.platform().skips_arithmetic();
+  return spec.during_training && has_work(spec) && host.cluster().tasks(Role::evaluator).empty() &&
+         !host.platform().skips_arithmetic();
 }
 
 void Evaluator::start() {
@@ -50,7 +54,9 @@ void Evaluator::start() {
       [&workspace] {
         for (const EvalSet& set : workspace.job().evaluation.sets) {
           if (set.data.arrays) continue;
-          Dataset(set.data, workspace.job().data, workspace.model().encoding, true, [](std::string_view) {}).each_part([](const auto&) { return false; });
+          Dataset(set.data, workspace.job().data, workspace.model().encoding, true,
+                  [](std::string_view) {})
+              .each_part([](const auto&) { return false; });
         }
       },
       [](const std::exception_ptr& error) {
@@ -59,8 +65,10 @@ void Evaluator::start() {
 }
 
 void Evaluator::receive(const Address& from, const Message& message) {
-  expect(from == Address{self().task, Part::chief} && message.root().isEvaluateNow(), "an evaluator is sent something that is not for one");
-  if (!has_work(spec_) || host().platform().skips_arithmetic()) return tell_chief(make([](Out answer) { answer.setEvaluated(true); }));
+  expect(from == Address{self().task, Part::chief} && message.root().isEvaluateNow(),
+         "an evaluator is sent something that is not for one");
+  if (!has_work(spec_) || host().platform().skips_arithmetic())
+    return tell_chief(make([](Out answer) { answer.setEvaluated(true); }));
   request_ = message.root().getEvaluateNow();
   requested_at_ = now();
   look();
@@ -80,12 +88,17 @@ void Evaluator::look() {
         Workspace& workspace = host().workspace();
         if (is_task()) {
           watch_->poll();
-          if (!lock_) lock_ = workspace.files().try_lock(lock_path(workspace.job()), Files::Sharing::exclusive);
+          if (!lock_)
+            lock_ =
+                workspace.files().try_lock(lock_path(workspace.job()), Files::Sharing::exclusive);
           view->has_ended = workspace.has_ended();
         }
-        view->is_taken = !lock_ && (is_task() || !workspace.files().try_lock(lock_path(workspace.job()), Files::Sharing::shared));
+        view->is_taken =
+            !lock_ && (is_task() || !workspace.files().try_lock(lock_path(workspace.job()),
+                                                                Files::Sharing::shared));
         view->scorecard = Scorecard::read(workspace);
-        if (const auto steps = workspace.checkpoints().steps(); !steps.empty()) view->newest_step = steps.back();
+        if (const auto steps = workspace.checkpoints().steps(); !steps.empty())
+          view->newest_step = steps.back();
       },
       [this, view, request = request_](const std::exception_ptr& error) {
         is_busy_ = false;
@@ -98,19 +111,26 @@ void Evaluator::look() {
 
 bool Evaluator::is_due(const View& view) const {
   const bool has_judged = view.scorecard.job != 0;
-  if (!view.newest_step || view.is_taken || view.newest_step == tried_step_ || (has_judged && view.newest_step == view.scorecard.step)) return false;
+  if (!view.newest_step || view.is_taken || view.newest_step == tried_step_ ||
+      (has_judged && view.newest_step == view.scorecard.step))
+    return false;
   const double since_round = to_seconds(now() - last_round_.value_or(started_));
-  if (to_seconds(now() - started_) < spec_.start_delay_secs || (last_round_ && since_round < spec_.throttle_secs)) return false;
+  if (to_seconds(now() - started_) < spec_.start_delay_secs ||
+      (last_round_ && since_round < spec_.throttle_secs))
+    return false;
   // The chief saves by the same period, and its checkpoints come a little early or late.
   constexpr double jitter = 0.9;
-  return (!spec_.every_steps && !spec_.every_secs) || (spec_.every_secs && since_round >= jitter * *spec_.every_secs) ||
-         (spec_.every_steps && *view.newest_step / *spec_.every_steps > view.scorecard.step / *spec_.every_steps);
+  return (!spec_.every_steps && !spec_.every_secs) ||
+         (spec_.every_secs && since_round >= jitter * *spec_.every_secs) ||
+         (spec_.every_steps &&
+          *view.newest_step / *spec_.every_steps > view.scorecard.step / *spec_.every_steps);
 }
 
 void Evaluator::act_as_task(const View& view) {
   const Job& job = host().workspace().job();
   if (view.has_ended) {
-    if (!has_work(spec_) || (view.scorecard.is_final && view.scorecard.step == view.newest_step)) return finish(0);
+    if (!has_work(spec_) || (view.scorecard.is_final && view.scorecard.step == view.newest_step))
+      return finish(0);
     if (!view.is_taken) return evaluate(true);
   }
   const auto& status = watch_->status();
@@ -118,13 +138,21 @@ void Evaluator::act_as_task(const View& view) {
   const double time = status ? status->unix_time : 0;
   const bool is_alive = std::exchange(chief_time_, time).value_or(time) != time;
   if (is_alive && status && status->job != job.fingerprint) {
-    throw InputError("the chief of {} runs a different job file, or has other --set values; give all tasks the same", job.model_dir);
+    throw InputError(
+        "the chief of {} runs a different job file, or has other --set values; give all tasks the "
+        "same",
+        job.model_dir);
   }
   if (is_alive) last_heard_ = now();
-  const bool is_silent = now() - std::max(started_, last_heard_) > std::min(chief_silence, host().options().startup_timeout);
-  const std::string what = is_silent ? fmt::format("a chief to write {}/status.json; all tasks must share that folder", job.model_dir) : "";
+  const bool is_silent = now() - std::max(started_, last_heard_) >
+                         std::min(chief_silence, host().options().startup_timeout);
+  const std::string what =
+      is_silent ? fmt::format("a chief to write {}/status.json; all tasks must share that folder",
+                              job.model_dir)
+                : "";
   if (waiting_.update(now(), what)) log("waiting for " + what);
-  if (is_silent && waiting_.waited(now()) >= host().options().startup_timeout) throw Failure("{}", gave_up_on(what, host().options().startup_timeout));
+  if (is_silent && waiting_.waited(now()) >= host().options().startup_timeout)
+    throw Failure("{}", gave_up_on(what, host().options().startup_timeout));
   if (!has_work(spec_) || !is_due(view)) return;
   tried_step_ = view.newest_step;  // If it is corrupt, an older one is judged in its place.
   evaluate(false);
@@ -137,10 +165,12 @@ void Evaluator::act_for_chief(const View& view) {
     if (is_due(view)) return evaluate(false);
   } else if (had_ended_ || !view.scorecard.is_final || view.scorecard.step != view.newest_step) {
     const double waited = to_seconds(now() - requested_at_);
-    const bool may_return = !host().cluster().tasks(Role::evaluator).empty() && waited < host().workspace().job().train.task_timeout_secs;
+    const bool may_return = !host().cluster().tasks(Role::evaluator).empty() &&
+                            waited < host().workspace().job().train.task_timeout_secs;
     const bool is_judged = view.scorecard.is_final && view.scorecard.step == view.newest_step;
     if (!is_judged && (view.is_taken || may_return) && waited < spec_.deadline_secs) return;
-    if (!is_judged && (view.is_taken || waited > 1)) log("the evaluator has not answered, so the chief evaluates");
+    if (!is_judged && (view.is_taken || waited > 1))
+      log("the evaluator has not answered, so the chief evaluates");
     return evaluate(true);
   }
   tell_chief(make([&](Out answer) { answer.setEvaluated(*request_); }));
@@ -155,7 +185,8 @@ void Evaluator::evaluate(bool final) {
       [this, scorecard, final, time = host().platform().unix_time()] {
         Workspace& workspace = host().workspace();
         const HostOptions& options = host().options();
-        const auto trained = TrainedModel::load(workspace, options.threads > 0 ? options.threads : available_cores(), logger());
+        const auto trained = TrainedModel::load(
+            workspace, options.threads > 0 ? options.threads : available_cores(), logger());
         if (is_task()) trained->use_devices(options.devices);
         *scorecard = Scorecard::read(workspace);
         scorecard->judge(workspace, *trained, final, time, logger());
@@ -173,7 +204,8 @@ void Evaluator::evaluate(bool final) {
 }
 
 void Evaluator::announce(const Scorecard& scorecard) {
-  if (scorecard.job == 0 || std::exchange(announced_step_, scorecard.step) == scorecard.step) return;
+  if (scorecard.job == 0 || std::exchange(announced_step_, scorecard.step) == scorecard.step)
+    return;
   for (const auto& entry : scorecard.sets) {
     tell_chief(make([&](Out message) {
       auto event = message.initEvent();
@@ -188,7 +220,8 @@ void Evaluator::announce(const Scorecard& scorecard) {
       }
     }));
   }
-  if (!scorecard.stop_reason.empty()) tell_chief(make([&](Out message) { message.setStopJob(scorecard.stop_reason); }));
+  if (!scorecard.stop_reason.empty())
+    tell_chief(make([&](Out message) { message.setStopJob(scorecard.stop_reason); }));
 }
 
 void Evaluator::on_interrupt(int exit_code) {

@@ -10,20 +10,26 @@ Process::Process(Job job, Cluster cluster, std::optional<TaskId> task, ProcessOp
       workspace_(std::move(job), disk(), options.log),
       pool_(task && options.transport == Transport::automatic) {
   // A task that is the whole cluster has nobody to talk to.
-  const bool listens = task && task->role != Role::evaluator && (cluster_.is_partial || cluster_.addresses.size() > 1 + cluster_.tasks(Role::evaluator).size());
+  const bool listens = task && task->role != Role::evaluator &&
+                       (cluster_.is_partial ||
+                        cluster_.addresses.size() > 1 + cluster_.tasks(Role::evaluator).size());
   options.host.names_tasks = task && (listens || task->role == Role::evaluator);
   try {
     if (listens) {
       const Job& own = workspace_.job();
       options.host.address = cluster_.address(*task);
-      link_ = make_network_link(platform_, pool_, {*task, own.fingerprint, Credentials(disk(), own.model_dir), own.model_dir},
-                                {options.listen_address.empty() ? options.host.address : options.listen_address, options.transport,
-                                 from_seconds(own.train.task_timeout_secs), options.host.startup_timeout},
-                                options.log);
+      link_ = make_network_link(
+          platform_, pool_,
+          {*task, own.fingerprint, Credentials(disk(), own.model_dir), own.model_dir},
+          {options.listen_address.empty() ? options.host.address : options.listen_address,
+           options.transport, from_seconds(own.train.task_timeout_secs),
+           options.host.startup_timeout},
+          options.log);
     }
     if (!options.metrics_address.empty()) serve_status(options.metrics_address, options.host);
-    host_.emplace(Host::Parts{make_actor_system(), platform_, link_.get(), pool_, workspace_, cluster_, std::move(options.host),
-                              options.log, [this](int code) { ended_.set_value(code); }});
+    host_.emplace(Host::Parts{make_actor_system(), platform_, link_.get(), pool_, workspace_,
+                              cluster_, std::move(options.host), options.log,
+                              [this](int code) { ended_.set_value(code); }});
     if (task) add_task(*host_, *task);
     for (const auto& entry : cluster_.addresses) {
       if (!task) add_task(*host_, entry.first);

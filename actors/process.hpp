@@ -11,7 +11,7 @@ namespace troupe {
 struct ProcessOptions {
   HostOptions host;
   Transport transport = Transport::automatic;
-  std::string listen_address;  ///< In place of the task's own.
+  std::string listen_address;   ///< In place of the task's own.
   std::string metrics_address;  ///< Empty for no /metrics.
   Log log;
 };

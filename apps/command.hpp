@@ -33,7 +33,8 @@ struct Invocation {
   std::string require(const std::string& flag) const;
   /// These throw an InputError for a value that is no number within the bounds.
   double number(const std::string& flag, double fallback, double least, double most) const;
-  std::size_t count(const std::string& flag, std::size_t fallback, std::size_t least, std::size_t most) const;
+  std::size_t count(const std::string& flag, std::size_t fallback, std::size_t least,
+                    std::size_t most) const;
 
   /// The job with --set and --model-dir applied. `model_dir` is the environment's, if it gives one.
   Job job(const std::string& model_dir = "") const;
@@ -56,7 +57,8 @@ const std::vector<Command>& all_commands();
 std::string version();
 
 /// Returns the exit code, having written any error to the terminal.
-int run_command_line(const Program& program, const Setting* built_in_job, const std::vector<std::string>& arguments);
+int run_command_line(const Program& program, const Setting* built_in_job,
+                     const std::vector<std::string>& arguments);
 
 /// Puts the flags that every command with a JOB takes before its own.
 std::vector<Flag> with_job_flags(std::vector<Flag> own);

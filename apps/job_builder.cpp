@@ -8,7 +8,8 @@ namespace {
 
 class FunctionSource final : public ArraySource {
  public:
-  FunctionSource(std::string name, std::function<Arrays()> function) : name_(std::move(name)), function_(std::move(function)) {}
+  FunctionSource(std::string name, std::function<Arrays()> function)
+      : name_(std::move(name)), function_(std::move(function)) {}
 
   Arrays load() const override { return function_(); }
   std::string identity() const override { return name_; }
@@ -25,7 +26,8 @@ void mark_as_code(Setting& setting) {
 
 }  // namespace
 
-Graph::DeviceScope::DeviceScope(Graph& graph, const std::string& device) : graph_(graph), outer_(graph.device_) {
+Graph::DeviceScope::DeviceScope(Graph& graph, const std::string& device)
+    : graph_(graph), outer_(graph.device_) {
   graph.device_ = parse_device_name(device).within(parse_device_name(outer_)).text();
 }
 
@@ -46,7 +48,9 @@ Tensor Graph::layer(const std::string& type, const std::vector<Tensor>& inputs, 
   return {entry.find("name")->text};
 }
 
-void Graph::head(const std::string& type, const Tensor& input, Keys keys) { heads_.push_back(item(type, {input}, keys)); }
+void Graph::head(const std::string& type, const Tensor& input, Keys keys) {
+  heads_.push_back(item(type, {input}, keys));
+}
 
 JobBuilder::JobBuilder() : settings_(Setting::map()) { mark_as_code(settings_); }
 
@@ -58,7 +62,9 @@ JobBuilder& JobBuilder::set(std::string_view key, Setting value) {
   return *this;
 }
 
-JobBuilder& JobBuilder::set_yaml(std::string_view key, const std::string& yaml) { return set(key, parse_settings(yaml, std::string(key))); }
+JobBuilder& JobBuilder::set_yaml(std::string_view key, const std::string& yaml) {
+  return set(key, parse_settings(yaml, std::string(key)));
+}
 
 JobBuilder& JobBuilder::model(const std::function<void(Graph&, const Tensor&)>& model_function) {
   Graph graph;
@@ -67,14 +73,21 @@ JobBuilder& JobBuilder::model(const std::function<void(Graph&, const Tensor&)>& 
   return graph.heads_.empty() ? *this : set("model.head", Setting::list(std::move(graph.heads_)));
 }
 
-JobBuilder& JobBuilder::input(const std::string& key, const std::string& name, std::function<Arrays()> input_function) {
+JobBuilder& JobBuilder::input(const std::string& key, const std::string& name,
+                              std::function<Arrays()> input_function) {
   const std::string type = key + "_input";
   sources_[type] = std::make_shared<FunctionSource>(name, std::move(input_function));
   return set("data." + key, Setting::map({{"type", type}, {"name", name}}));
 }
 
-JobBuilder& JobBuilder::train_input(const std::string& name, std::function<Arrays()> input_function) { return input("train", name, std::move(input_function)); }
+JobBuilder& JobBuilder::train_input(const std::string& name,
+                                    std::function<Arrays()> input_function) {
+  return input("train", name, std::move(input_function));
+}
 
-JobBuilder& JobBuilder::eval_input(const std::string& name, std::function<Arrays()> input_function) { return input("eval", name, std::move(input_function)); }
+JobBuilder& JobBuilder::eval_input(const std::string& name,
+                                   std::function<Arrays()> input_function) {
+  return input("eval", name, std::move(input_function));
+}
 
 }  // namespace troupe

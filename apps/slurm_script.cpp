@@ -19,7 +19,8 @@ cd {}
 node=({} node{})
 # A task that dies is started again, and takes up its place in the running job.
 retry='for try in 1 2 3 4 5; do "$@"; code=$?; [ $code -lt 128 ] && break; done; exit $code'
-)sh", shell_word(launch.folder), shell_word(launch.program), words);
+)sh",
+                     shell_word(launch.folder), shell_word(launch.program), words);
 }
 
 /// Slurm gives GPUs to all tasks of a component alike, so the trainers form one of their own.
@@ -41,8 +42,11 @@ srun --het-group=1 --wait=0 bash -c '
 srun --het-group=0 --wait=0 bash -c \
   'set -- "$@" --role worker --index "$SLURM_NODEID"; '"$retry" - "${{node[@]}}"
 wait $!
-)sh", fmt::arg("name", launch.name), fmt::arg("trainers", launch.trainers), fmt::arg("cpus", launch.cpus), fmt::arg("gpus", launch.gpus),
-      fmt::arg("others", launch.ps + (launch.evaluator ? 1 : 0)), fmt::arg("ps", launch.ps), fmt::arg("command", command_lines(launch)));
+)sh",
+                     fmt::arg("name", launch.name), fmt::arg("trainers", launch.trainers),
+                     fmt::arg("cpus", launch.cpus), fmt::arg("gpus", launch.gpus),
+                     fmt::arg("others", launch.ps + (launch.evaluator ? 1 : 0)),
+                     fmt::arg("ps", launch.ps), fmt::arg("command", command_lines(launch)));
 }
 
 }  // namespace
@@ -54,8 +58,11 @@ std::string slurm_script(const Launch& launch) {
 #SBATCH --job-name={}
 #SBATCH --ntasks={} --cpus-per-task={}{}
 {}srun --wait=0 --cpus-per-task={} bash -c "$retry" - "${{node[@]}}" --ps {}{}
-)sh", launch.name, launch.trainers + others, launch.cpus, launch.gpus > 0 ? fmt::format(" --gpus-per-task={}", launch.gpus) : "", command_lines(launch),
-      launch.cpus, launch.ps, launch.evaluator ? " --evaluator" : "");
+)sh",
+                     launch.name, launch.trainers + others, launch.cpus,
+                     launch.gpus > 0 ? fmt::format(" --gpus-per-task={}", launch.gpus) : "",
+                     command_lines(launch), launch.cpus, launch.ps,
+                     launch.evaluator ? " --evaluator" : "");
 }
 
 }  // namespace troupe

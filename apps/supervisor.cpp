@@ -32,8 +32,13 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 
 class Supervisor {
  public:
-  Supervisor(Cluster cluster, const std::function<std::vector<std::string>(const TaskId&)>& arguments, std::size_t most_restarts, const Log& log)
-      : cluster_(std::move(cluster)), arguments_(arguments), restarts_left_(most_restarts), log_(log) {
+  Supervisor(Cluster cluster,
+             const std::function<std::vector<std::string>(const TaskId&)>& arguments,
+             std::size_t most_restarts, const Log& log)
+      : cluster_(std::move(cluster)),
+        arguments_(arguments),
+        restarts_left_(most_restarts),
+        log_(log) {
     for (auto& entry : cluster_.addresses) entry.second = ports_.emplace_back().address();
     sigemptyset(&awaited_);
     for (const int signal : {SIGCHLD, SIGTERM, SIGINT}) sigaddset(&awaited_, signal);
@@ -65,8 +70,9 @@ class Supervisor {
   void start(const TaskId& task) {
     std::vector<std::string> arguments = arguments_(task);
     arguments.insert(arguments.begin(), program_);
-    std::vector<std::string> environment{fmt::format(R"(TF_CONFIG={{"cluster":{},"task":{{"type":{},"index":{}}}}})", cluster_.to_json(),
-                                                     json_string(cluster_.role_name(task.role)), task.index)};
+    std::vector<std::string> environment{
+        fmt::format(R"(TF_CONFIG={{"cluster":{},"task":{{"type":{},"index":{}}}}})",
+                    cluster_.to_json(), json_string(cluster_.role_name(task.role)), task.index)};
     for (char** entry = environ; *entry != nullptr; ++entry) {
       if (!std::string_view(*entry).starts_with("TF_CONFIG=")) environment.emplace_back(*entry);
     }
@@ -74,11 +80,14 @@ class Supervisor {
     const auto environment_pointers = pointers_to(environment);
     const pid_t parent = getpid();
     const pid_t child = fork();
-    if (child < 0) throw Failure("cannot start {}: {}", cluster_.name(task), std::generic_category().message(errno));
+    if (child < 0)
+      throw Failure("cannot start {}: {}", cluster_.name(task),
+                    std::generic_category().message(errno));
     if (child == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
-      if (getppid() == parent) execve(program_.c_str(), argument_pointers.data(), environment_pointers.data());
+      if (getppid() == parent)
+        execve(program_.c_str(), argument_pointers.data(), environment_pointers.data());
       _exit(1);
     }
     children_[child] = task;
@@ -108,10 +117,14 @@ class Supervisor {
     if (exit_code > 0 && exit_code < 128) {
       if (failure_ == 0) failure_ = exit_code;
       // Training never depends on an evaluator.
-      if (task.role != Role::evaluator) deadline_ = std::min(deadline_, Clock::now() + failure_patience);
+      if (task.role != Role::evaluator)
+        deadline_ = std::min(deadline_, Clock::now() + failure_patience);
     }
-    if (exit_code < 128 || interruption_ != 0 || chief_finished_ || deadline_ != Clock::time_point::max()) return;
-    const std::string death = fmt::format("{} has died ({})", cluster_.name(task), strsignal(exit_code - 128));
+    if (exit_code < 128 || interruption_ != 0 || chief_finished_ ||
+        deadline_ != Clock::time_point::max())
+      return;
+    const std::string death =
+        fmt::format("{} has died ({})", cluster_.name(task), strsignal(exit_code - 128));
     if (restarts_left_ == 0) {
       log_(fmt::format("error: {}, and all restarts are used up; see --max-restarts", death));
       failure_ = 1;
@@ -143,18 +156,22 @@ ReservedPort::ReservedPort() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXE
   socklen_t size = sizeof address;
   const int yes = 1;
   // Reuse is allowed only after binding, or two reservations could be given one port.
-  if (bind(socket_, reinterpret_cast<sockaddr*>(&address), size) != 0 || getsockname(socket_, reinterpret_cast<sockaddr*>(&address), &size) != 0 ||
+  if (bind(socket_, reinterpret_cast<sockaddr*>(&address), size) != 0 ||
+      getsockname(socket_, reinterpret_cast<sockaddr*>(&address), &size) != 0 ||
       setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0) {
     const int error = errno;
     close(socket_);
-    throw Failure("cannot find a free port on loopback: {}", std::generic_category().message(error));
+    throw Failure("cannot find a free port on loopback: {}",
+                  std::generic_category().message(error));
   }
   number_ = ntohs(address.sin_port);
 }
 
 ReservedPort::~ReservedPort() { close(socket_); }
 
-int supervise(Cluster cluster, const std::function<std::vector<std::string>(const TaskId&)>& arguments, std::size_t most_restarts, const Log& log) {
+int supervise(Cluster cluster,
+              const std::function<std::vector<std::string>(const TaskId&)>& arguments,
+              std::size_t most_restarts, const Log& log) {
   return Supervisor(std::move(cluster), arguments, most_restarts, log).run();
 }
 

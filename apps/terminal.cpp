@@ -35,14 +35,17 @@ void Terminal::show(const JobStatus& status) {
   if (!is_training && bar_.empty()) return;
   bar_ = is_training ? progress_text(status) : "";
   if (is_training && status.progress >= 0) {
-    bar_.insert(0, fmt::format("[{:<{}}] {:3.0f}% ", std::string(static_cast<std::size_t>(status.progress * width), '#'), width, 100 * status.progress));
+    bar_.insert(0, fmt::format("[{:<{}}] {:3.0f}% ",
+                               std::string(static_cast<std::size_t>(status.progress * width), '#'),
+                               width, 100 * status.progress));
   }
   bar_.resize(std::min<std::size_t>(bar_.size(), 79));
   emit(std::string(clear_line) + bar_);
 }
 
 std::string progress_text(const JobStatus& status) {
-  return fmt::format("step {}, loss {:.4g}, {:.0f} examples/s", status.step, status.loss, status.examples_per_sec);
+  return fmt::format("step {}, loss {:.4g}, {:.0f} examples/s", status.step, status.loss,
+                     status.examples_per_sec);
 }
 
 std::string table_text(const std::vector<std::vector<std::string>>& rows) {
@@ -53,7 +56,8 @@ std::string table_text(const std::vector<std::vector<std::string>>& rows) {
   }
   std::string text;
   for (const auto& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) text += fmt::format("{:<{}}  ", row[i], widths[i]);
+    for (std::size_t i = 0; i + 1 < row.size(); ++i)
+      text += fmt::format("{:<{}}  ", row[i], widths[i]);
     text += row.back() + "\n";
   }
   return text;

@@ -1,4 +1,4 @@
-# One model on two devices. With no such GPUs, each segment gets a CPU device of its own;
+# One model on two devices. With no such GPUs, both segments move to the CPU;
 # `--devices gpu:1=gpu:0,gpu:2=gpu:0` puts both on one card. The data is Debian's
 # dataset-fashion-mnist.
 data:

@@ -1,5 +1,5 @@
 troupe_library(troupe_kernels accelerator.cpp buffer.cpp thread_team.cpp cpu/cpu_device.cpp
-               cpu/cpu_kernels.cpp)
+               cpu/cpu_kernels.cpp cpu/direct_convolution.cpp)
 target_link_libraries(troupe_kernels PUBLIC Threads::Threads)
 
 # Each build gets its own namespaces, Eigen's too, and is always optimized: a function left out of

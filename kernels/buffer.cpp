@@ -40,7 +40,8 @@ Buffer Buffer::zeroed(std::size_t bytes) {
 }
 
 bool Buffer::is_sole_owner() const {
-  // Taking a reference orders this thread after the last reader's release; use_count alone would not.
+  // Taking a reference orders this thread after the last reader's release; use_count alone would
+  // not.
   return owner_.use_count() == 1 && std::shared_ptr<const void>(owner_).use_count() == 2;
 }
 
@@ -57,9 +58,10 @@ struct BufferPool::State {
     const auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     rlimit file_limit{};
     getrlimit(RLIMIT_FSIZE, &file_limit);
-    void* base = file_limit.rlim_cur >= bytes && ftruncate(file, static_cast<off_t>(bytes)) == 0
-                     ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0)
-                     : MAP_FAILED;
+    void* base =
+        file_limit.rlim_cur >= bytes && ftruncate(file, static_cast<off_t>(bytes)) == 0
+            ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0)
+            : MAP_FAILED;
     if (base == MAP_FAILED) {
       close(file);
       return;
@@ -134,7 +136,8 @@ void BufferPool::pin_with(Pinner pinner) {
   const std::lock_guard lock(state_->mutex);
   if (state_->pinner) return;
   state_->pinner = std::move(pinner);
-  for (auto& slab : state_->slabs) slab.pin = state_->pinner(slab.memory.data(), slab.memory.bytes());
+  for (auto& slab : state_->slabs)
+    slab.pin = state_->pinner(slab.memory.data(), slab.memory.bytes());
 }
 
 }  // namespace troupe

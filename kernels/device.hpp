@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "kernels/buffer.hpp"
+#include "kernels/convolution.hpp"
 #include "kernels/function_ref.hpp"
 #include "kernels/ops.hpp"
 
@@ -33,6 +34,9 @@ class Device {
   /// Adds up the rows of `in` into the one row of `out`.
   virtual void sum_rows(const Matrix& in, const Target& out) = 0;
   virtual void run(const ops::Op& op) = 0;
+
+  /// Null if it has none.
+  virtual Convolver* convolver() { return nullptr; }
 
   /// Does `work`, which must queue the same operations on the same memory whenever `key` is the
   /// same, and no copies. A device may record it once and replay the recording.

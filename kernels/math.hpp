@@ -57,7 +57,8 @@ TROUPE_KERNEL float hyperbolic_tangent(float x) {
 TROUPE_KERNEL float normal_cdf(float x) {
   const float t = 1.0F / (1.0F + 0.23164189F * fabsf(x));
   const float series =
-      0.254829592F + t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F)));
+      0.254829592F +
+      t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F)));
   const float tail = 0.5F * t * series * exp_negative(-0.5F * x * x);
   return x < 0 ? tail : 1.0F - tail;
 }

@@ -21,7 +21,8 @@ TROUPE_KERNEL float random_unit(std::uint64_t key, std::uint64_t counter) {
   return static_cast<float>(static_cast<std::int32_t>(random_bits(key, counter) >> 40U)) * 0x1p-24F;
 }
 
-/// A standard normal cut off at two deviations: a rational fit, to 1e-3, of its inverse distribution.
+/// A standard normal cut off at two deviations: a rational fit, to 1e-3, of its inverse
+/// distribution.
 TROUPE_KERNEL float random_truncated_normal(std::uint64_t key, std::uint64_t counter) {
   const float u = 2.0F * random_unit(key, counter) - 1.0F;
   const float s = u * u;

@@ -75,7 +75,8 @@ void ThreadTeam::run(int count, FunctionRef<void(int)> piece) {
   }
   if (helpers_.empty()) {
     shares_ = std::vector<Share>(size_);
-    for (int member = 1; member < size_; ++member) helpers_.emplace_back([=, this] { help(member); });
+    for (int member = 1; member < size_; ++member)
+      helpers_.emplace_back([=, this] { help(member); });
   }
   piece_ = &piece;
   unfinished_ = count;
@@ -94,7 +95,8 @@ void ThreadTeam::run(int count, FunctionRef<void(int)> piece) {
 void ThreadTeam::run_ranges(std::size_t count, std::size_t grain,
                             FunctionRef<void(std::size_t, std::size_t)> range) {
   const std::size_t most = size_ == 1 ? 1 : static_cast<std::size_t>(size_) * 2;
-  const std::size_t pieces = std::clamp<std::size_t>(count / std::max<std::size_t>(grain, 1), 1, most);
+  const std::size_t pieces =
+      std::clamp<std::size_t>(count / std::max<std::size_t>(grain, 1), 1, most);
   run(static_cast<int>(pieces), [&](int piece) {
     const auto index = static_cast<std::size_t>(piece);
     range(count * index / pieces, count * (index + 1) / pieces);

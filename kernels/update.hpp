@@ -21,7 +21,7 @@ enum class UpdateKind : std::uint8_t {
 /// The numbers of one optimizer step. Each kind reads only its own.
 struct UpdateRule {
   UpdateKind kind = UpdateKind::sgd;
-  float rate = 0;  ///< For Adam, with the step's bias correction in it.
+  float rate = 0;      ///< For Adam, with the step's bias correction in it.
   float momentum = 0;  ///< Also Adam's beta 1.
   float decay = 0;     ///< RMSProp's rho and Adam's beta 2.
   float epsilon = 0;

@@ -18,7 +18,9 @@ std::vector<bool> select_names(std::span<const std::string> patterns,
         return std::regex_search(name, expression, std::regex_constants::match_continuous);
       };
       for (std::size_t i = 0; i < names.size(); ++i) {
-        const bool wanted = matches(names[i] + ":0") || (pattern.ends_with('$') && pattern.find("(?!") == std::string::npos && matches(names[i]));
+        const bool wanted = matches(names[i] + ":0") ||
+                            (pattern.ends_with('$') && pattern.find("(?!") == std::string::npos &&
+                             matches(names[i]));
         if (wanted) selected[i] = any = true;
       }
     } catch (const std::regex_error& error) {

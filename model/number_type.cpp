@@ -45,11 +45,12 @@ void NumberType::to_floats(std::string_view stored, float* out) const {
     case Kind::brain_float:
       return convert_by_size<Eigen::bfloat16>(*this, stored, out);
     case Kind::integer:
-      return convert_by_size<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(*this, stored, out);
+      return convert_by_size<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(*this, stored,
+                                                                                    out);
     case Kind::natural:
     case Kind::boolean:
-      return convert_by_size<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(*this, stored,
-                                                                                        out);
+      return convert_by_size<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(
+          *this, stored, out);
   }
 }
 

@@ -12,10 +12,11 @@ constexpr std::uint64_t default_batches = 2000;
 
 /// Changes with anything that could change what is inferred.
 std::string inference_key(const Job& job) {
-  std::string key = fmt::format("{} {} {} {} {} {} {} {}", job.model.layers.empty(), job.data.weight,
-                                joined(job.data.records.columns, ","), joined(job.data.records.missing, ","),
-                                job.data.records.header ? *job.data.records.header + 1 : 0,
-                                int{job.data.records.separator}, int{job.data.records.decimal}, job.data.records.skip_bad_rows);
+  std::string key = fmt::format(
+      "{} {} {} {} {} {} {} {}", job.model.layers.empty(), job.data.weight,
+      joined(job.data.records.columns, ","), joined(job.data.records.missing, ","),
+      job.data.records.header ? *job.data.records.header + 1 : 0, int{job.data.records.separator},
+      int{job.data.records.decimal}, job.data.records.skip_bad_rows);
   for (const auto& pairs : {input_signature(job), job.data.label_map}) {
     for (const auto& [name, value] : pairs) key += fmt::format("\n{} {}", name, value);
   }
@@ -34,10 +35,14 @@ std::string data_identity(const Job& job) {
 }  // namespace
 
 Workspace::Workspace(Job job, Files& files, Log log)
-    : job_(std::move(job)), files_(files), log_(std::move(log)), checkpoints_(files, job_.model_dir) {}
+    : job_(std::move(job)),
+      files_(files),
+      log_(std::move(log)),
+      checkpoints_(files, job_.model_dir) {}
 
 const VariableSource* Workspace::warm_source() {
-  if (job_.warm_start && !warm_source_) warm_source_ = open_variables(files_, job_.warm_start->from);
+  if (job_.warm_start && !warm_source_)
+    warm_source_ = open_variables(files_, job_.warm_start->from);
   return warm_source_.get();
 }
 
@@ -63,13 +68,18 @@ Encoding Workspace::infer() {
 
 Encoding Workspace::find_encoding() {
   std::optional<Encoding> stored;
-  checkpoints_.use_newest([](std::string_view) {}, [&](const Checkpoint& checkpoint) {
-    // The stored features stand in for the job's, so the job's are compared first.
-    Signature before = checkpoint.manifest().model_signature;
-    std::erase_if(before, [](const auto& entry) { return !entry.first.starts_with("feature") && !entry.first.starts_with("head"); });
-    require_same(input_signature(job_), before, checkpoint.folder());
-    stored = Encoding::from_json(checkpoint.manifest().encoding);
-  });
+  checkpoints_.use_newest([](std::string_view) {},
+                          [&](const Checkpoint& checkpoint) {
+                            // The stored features stand in for the job's, so the job's are compared
+                            // first.
+                            Signature before = checkpoint.manifest().model_signature;
+                            std::erase_if(before, [](const auto& entry) {
+                              return !entry.first.starts_with("feature") &&
+                                     !entry.first.starts_with("head");
+                            });
+                            require_same(input_signature(job_), before, checkpoint.folder());
+                            stored = Encoding::from_json(checkpoint.manifest().encoding);
+                          });
   if (stored) return std::move(*stored);
   Encoding encoding = infer();
   if (encoding.is_inferred || encoding.rows > 0) {
@@ -92,14 +102,16 @@ const Model& Workspace::model(const std::string& encoding) {
 
 void Workspace::preload() {
   const std::lock_guard lock(mutex_);
-  if (job_.data.train.arrays && !arrays_ && !training_data_) arrays_ = job_.data.train.arrays->load();
+  if (job_.data.train.arrays && !arrays_ && !training_data_)
+    arrays_ = job_.data.train.arrays->load();
 }
 
 const Dataset& Workspace::training_data() {
   const std::lock_guard lock(mutex_);
   if (!training_data_) {
     const Encoding& encoding = model().encoding;
-    training_data_ = std::make_unique<Dataset>(job_.data.train, job_.data, encoding, true, log_, std::move(arrays_));
+    training_data_ = std::make_unique<Dataset>(job_.data.train, job_.data, encoding, true, log_,
+                                               std::move(arrays_));
   }
   return *training_data_;
 }
@@ -113,7 +125,9 @@ void Workspace::borrow_data(Workspace& lender, bool sample) {
 
 EventWriter& Workspace::evaluation_events(const std::string& set, double time) {
   const std::lock_guard lock(mutex_);
-  return evaluation_events_.try_emplace(set, files_, job_.model_dir + (set.empty() ? "/eval" : "/eval_" + set), time).first->second;
+  return evaluation_events_
+      .try_emplace(set, files_, job_.model_dir + (set.empty() ? "/eval" : "/eval_" + set), time)
+      .first->second;
 }
 
 Batching Workspace::batching() {
@@ -142,7 +156,8 @@ Signature Workspace::batching_signature() const {
 
 const WarmStart* Workspace::warm_start() {
   const std::lock_guard lock(mutex_);
-  if (job_.warm_start && !warm_start_) warm_start_ = std::make_unique<WarmStart>(model(), *warm_source());
+  if (job_.warm_start && !warm_start_)
+    warm_start_ = std::make_unique<WarmStart>(model(), *warm_source());
   return warm_start_.get();
 }
 
@@ -155,17 +170,21 @@ bool Workspace::has_ended() const {
     if (manifest.ending.empty() || manifest.job_fingerprint != job_.fingerprint) return false;
     newest.verify(false);
     // Such a job goes on whenever its data changes.
-    return !job_.train.restart_input || manifest.batching_signature.at("data.train") == data_identity(job_);
+    return !job_.train.restart_input ||
+           manifest.batching_signature.at("data.train") == data_identity(job_);
   } catch (const CorruptCheckpoint&) {
     return false;
   }
 }
 
-void Workspace::require_same(const Signature& now, const Signature& stored, const std::string& folder) const {
+void Workspace::require_same(const Signature& now, const Signature& stored,
+                             const std::string& folder) const {
   const std::string differences = describe_differences(now, stored);
   if (differences.empty()) return;
-  throw InputError("the job no longer fits {}: {}. Undo the change, or use a new model_dir with "
-                   "`warm_start: {{from: {}}}`", folder, differences, job_.model_dir);
+  throw InputError(
+      "the job no longer fits {}: {}. Undo the change, or use a new model_dir with "
+      "`warm_start: {{from: {}}}`",
+      folder, differences, job_.model_dir);
 }
 
 void Workspace::require_fit(const Checkpoint& checkpoint) {

@@ -32,7 +32,9 @@ enum class Part : std::uint32_t {
   first_segment = 16,
 };
 
-constexpr Part agent_of(Part member) { return static_cast<Part>(static_cast<std::uint32_t>(member) | 1U); }
+constexpr Part agent_of(Part member) {
+  return static_cast<Part>(static_cast<std::uint32_t>(member) | 1U);
+}
 constexpr Part segment_part(std::size_t segment) {
   return static_cast<Part>(static_cast<std::size_t>(Part::first_segment) + segment);
 }

@@ -6,9 +6,15 @@
 namespace troupe {
 
 Lane from_wire(wire::Lane::Reader in) {
-  const Lane lane{in.getStream(), in.getStreams(), in.getStride(), in.getNextBatch(),
+  const Lane lane{in.getStream(),
+                  in.getStreams(),
+                  in.getStride(),
+                  in.getNextBatch(),
                   {in.getEpoch(), in.getChunk(), in.getBlock()},
-                  in.getRow(), in.getBatch(), in.getExamples(), in.getSkippedRows()};
+                  in.getRow(),
+                  in.getBatch(),
+                  in.getExamples(),
+                  in.getSkippedRows()};
   expect(lane.is_valid(), "a lane contradicts itself");
   return lane;
 }
@@ -30,7 +36,8 @@ void to_wire(const Lane& lane, wire::Lane::Builder out) {
 std::vector<LaneState> from_wire(capnp::List<wire::LaneState>::Reader lanes) {
   std::vector<LaneState> states;
   for (const auto lane : lanes) {
-    states.push_back({lane.getNumber(), lane.getCount(), from_wire(lane.getPosition()), lane.getPartial()});
+    states.push_back(
+        {lane.getNumber(), lane.getCount(), from_wire(lane.getPosition()), lane.getPartial()});
   }
   return states;
 }
@@ -44,16 +51,19 @@ void to_wire(std::span<const LaneState> lanes, capnp::List<wire::LaneState>::Bui
   }
 }
 
-Buffer floats_of(const Message& message, wire::Tensor::Reader tensor, std::size_t count, BufferPool& pool) {
+Buffer floats_of(const Message& message, wire::Tensor::Reader tensor, std::size_t count,
+                 BufferPool& pool) {
   Buffer stored = message.hold(tensor.getData());
   expect(stored.bytes() == count * (tensor.getBf16() ? 2 : 4), "a tensor has the wrong size");
   if (!tensor.getBf16()) return stored;
   Buffer floats = pool.take_floats(count);
-  NumberType{NumberType::Kind::brain_float, 2}.to_floats(bytes_of(stored.as<char>()), floats.floats());
+  NumberType{NumberType::Kind::brain_float, 2}.to_floats(bytes_of(stored.as<char>()),
+                                                         floats.floats());
   return floats;
 }
 
-void to_wire(MessageBuilder& message, std::size_t id, const Buffer& floats, wire::Tensor::Builder out) {
+void to_wire(MessageBuilder& message, std::size_t id, const Buffer& floats,
+             wire::Tensor::Builder out) {
   out.setId(static_cast<std::uint32_t>(id));
   if (!floats.empty()) out.adoptData(message.data(floats));
 }

@@ -27,20 +27,26 @@ struct Ticket {
 
 inline std::string text_of(capnp::Text::Reader text) { return {text.begin(), text.size()}; }
 
-inline std::string text_of(capnp::Data::Reader bytes) { return {bytes.asChars().begin(), bytes.size()}; }
+inline std::string text_of(capnp::Data::Reader bytes) {
+  return {bytes.asChars().begin(), bytes.size()};
+}
 
 inline capnp::Data::Reader data_of(std::string_view bytes) {
   return {reinterpret_cast<const capnp::byte*>(bytes.data()), bytes.size()};
 }
 
-inline Ticket from_wire(wire::Ticket::Reader ticket) { return {ticket.getGeneration(), ticket.getNumber()}; }
+inline Ticket from_wire(wire::Ticket::Reader ticket) {
+  return {ticket.getGeneration(), ticket.getNumber()};
+}
 
 inline void to_wire(const Ticket& ticket, wire::Ticket::Builder out) {
   out.setGeneration(ticket.generation);
   out.setNumber(ticket.number);
 }
 
-inline TaskId from_wire(wire::Task::Reader task) { return {static_cast<Role>(task.getRole()), task.getIndex()}; }
+inline TaskId from_wire(wire::Task::Reader task) {
+  return {static_cast<Role>(task.getRole()), task.getIndex()};
+}
 
 inline void to_wire(const TaskId& task, wire::Task::Builder out) {
   out.setRole(static_cast<std::uint32_t>(task.role));
@@ -54,8 +60,10 @@ std::vector<LaneState> from_wire(capnp::List<wire::LaneState>::Reader lanes);
 void to_wire(std::span<const LaneState> lanes, capnp::List<wire::LaneState>::Builder out);
 
 /// Exactly `count` floats, or a ProtocolError.
-Buffer floats_of(const Message& message, wire::Tensor::Reader tensor, std::size_t count, BufferPool& pool);
-void to_wire(MessageBuilder& message, std::size_t id, const Buffer& floats, wire::Tensor::Builder out);
+Buffer floats_of(const Message& message, wire::Tensor::Reader tensor, std::size_t count,
+                 BufferPool& pool);
+void to_wire(MessageBuilder& message, std::size_t id, const Buffer& floats,
+             wire::Tensor::Builder out);
 /// Rounds to bfloat16 on the way.
 void to_wire_bf16(MessageBuilder& message, std::size_t id, const Buffer& floats, BufferPool& pool,
                   wire::Tensor::Builder out);

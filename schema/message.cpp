@@ -20,7 +20,9 @@ kj::Array<kj::ArrayPtr<const capnp::word>> as_words(const std::vector<Buffer>& s
 
 struct Message::Body {
   Body(std::vector<Buffer> parts, std::uint64_t traversal_words)
-      : segments(std::move(parts)), words(as_words(segments)), reader(words, {traversal_words, 16}) {}
+      : segments(std::move(parts)),
+        words(as_words(segments)),
+        reader(words, {traversal_words, 16}) {}
 
   std::vector<Buffer> segments;
   kj::Array<kj::ArrayPtr<const capnp::word>> words;
@@ -61,7 +63,8 @@ Buffer Message::hold(capnp::Data::Reader data) const {
     const std::size_t index = (start + i) % segments.size();
     const std::size_t offset = reinterpret_cast<std::uintptr_t>(data.begin()) -
                                reinterpret_cast<std::uintptr_t>(segments[index].data());
-    if (offset >= segments[index].bytes() || data.size() > segments[index].bytes() - offset) continue;
+    if (offset >= segments[index].bytes() || data.size() > segments[index].bytes() - offset)
+      continue;
     body_->last_held.store(index, std::memory_order_relaxed);
     return segments[index].slice(offset, data.size());
   }
@@ -69,7 +72,8 @@ Buffer Message::hold(capnp::Data::Reader data) const {
 }
 
 kj::ArrayPtr<capnp::word> MessageBuilder::allocateSegment(capnp::uint least_words) {
-  const Buffer& segment = buffers_.emplace_back(pool_.take(std::max(next_segment_bytes_, least_words * sizeof(capnp::word))));
+  const Buffer& segment = buffers_.emplace_back(
+      pool_.take(std::max(next_segment_bytes_, least_words * sizeof(capnp::word))));
   next_segment_bytes_ *= 4;
   std::memset(segment.data(), 0, segment.bytes());
   return {segment.as<capnp::word>().data(), segment.as<capnp::word>().size()};
@@ -84,7 +88,8 @@ capnp::Orphan<capnp::Data> MessageBuilder::data(const Buffer& bytes) {
 
 Message MessageBuilder::finish() {
   const auto used = getSegmentsForOutput();
-  for (std::size_t i = 0; i < used.size(); ++i) buffers_[i] = buffers_[i].slice(0, used[i].asBytes().size());
+  for (std::size_t i = 0; i < used.size(); ++i)
+    buffers_[i] = buffers_[i].slice(0, used[i].asBytes().size());
   auto body = std::make_shared<Message::Body>(std::move(buffers_), kj::maxValue);
   body->root = body->reader.getRoot<wire::Message>();
   body->device_tensors = std::move(device_tensors_);

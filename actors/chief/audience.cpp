@@ -10,8 +10,10 @@ namespace troupe {
 
 using Out = wire::Message::Builder;
 
-Audience::Audience(Actor& chief, Roster& roster, Stop stop) : chief_(chief), roster_(roster), stop_(std::move(stop)) {
-  for (const auto& make : chief.host().options().extensions.hooks) hooks_.emplace_back(make())->stop_job = stop_;
+Audience::Audience(Actor& chief, Roster& roster, Stop stop)
+    : chief_(chief), roster_(roster), stop_(std::move(stop)) {
+  for (const auto& make : chief.host().options().extensions.hooks)
+    hooks_.emplace_back(make())->stop_job = stop_;
 }
 
 void Audience::introduce_all(const std::string& encoding) {
@@ -19,7 +21,8 @@ void Audience::introduce_all(const std::string& encoding) {
   if (listeners_.empty()) return;
   std::vector<Address> everyone;
   for (const auto& [agent, member] : roster_.members()) {
-    if (member.present && (everyone.empty() || everyone.back().task != agent.task)) everyone.push_back(agent);
+    if (member.present && (everyone.empty() || everyone.back().task != agent.task))
+      everyone.push_back(agent);
   }
   const Message directory = chief_.make([&](Out message) {
     auto out = message.initDirectory();
@@ -56,18 +59,21 @@ void Audience::receive(const Address& agent, const Message& message) {
   const auto root = message.root();
   if (root.isStopJob()) return stop_(text_of(root.getStopJob()));
   if (root.isSettle()) return void(unsettled_.erase(agent));
-  expect(root.isCustom() && from_wire(root.getCustom().getFrom()) == agent.task, "a custom actor sends something other than its own letter");
+  expect(root.isCustom() && from_wire(root.getCustom().getFrom()) == agent.task,
+         "a custom actor sends something other than its own letter");
   const Address to{from_wire(root.getCustom().getTo()), Part::custom_agent};
   if (roster_.find(to) != nullptr) chief_.reply(to, message);
 }
 
 void Audience::ask_to_settle() {
   unsettled_ = {listeners_.begin(), listeners_.end()};
-  for (const Address& agent : listeners_) chief_.reply(agent, chief_.make([](Out message) { message.setSettle(); }));
+  for (const Address& agent : listeners_)
+    chief_.reply(agent, chief_.make([](Out message) { message.setSettle(); }));
 }
 
 bool Audience::is_settled() const {
-  return std::ranges::none_of(unsettled_, [&](const Address& agent) { return roster_.find(agent) != nullptr; });
+  return std::ranges::none_of(unsettled_,
+                              [&](const Address& agent) { return roster_.find(agent) != nullptr; });
 }
 
 }  // namespace troupe

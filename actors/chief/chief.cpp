@@ -31,7 +31,8 @@ Chief::Chief(Host& host)
 
 void Chief::start() {
   stage_began_ = now();
-  for (const auto& [agent, member] : roster_.members()) host().introduce(agent.task, member.address);
+  for (const auto& [agent, member] : roster_.members())
+    host().introduce(agent.task, member.address);
   tick();
 }
 
@@ -48,7 +49,8 @@ void Chief::tick() {
   if (stage_ == Stage::training) training_->tick();
   if (stage_ == Stage::training) watch_the_wait();
   go_if_done();
-  if (lock_ && stage_ < Stage::leaving) ++ticks_ % ticks_per_write == 1 ? journal_.write() : journal_.publish();
+  if (lock_ && stage_ < Stage::leaving)
+    ++ticks_ % ticks_per_write == 1 ? journal_.write() : journal_.publish();
 }
 
 void Chief::try_lock() {
@@ -57,10 +59,15 @@ void Chief::try_lock() {
   if (!lock_ && now() - stage_began_ < lock_patience) return;
   const auto earlier = JobStatus::read(workspace.files(), job_.model_dir);
   if (!lock_) {
-    const std::string where = earlier && !earlier->chief_address.empty() ? ", whose chief is at " + earlier->chief_address : "";
-    throw InputError("{} is in use by another job{}; stop that one, or give this one its own --model-dir", job_.model_dir, where);
+    const std::string where = earlier && !earlier->chief_address.empty()
+                                  ? ", whose chief is at " + earlier->chief_address
+                                  : "";
+    throw InputError(
+        "{} is in use by another job{}; stop that one, or give this one its own --model-dir",
+        job_.model_dir, where);
   }
-  if (earlier && earlier->job == job_.fingerprint && earlier->state != "finished") journal_.status().step = earlier->step;
+  if (earlier && earlier->job == job_.fingerprint && earlier->state != "finished")
+    journal_.status().step = earlier->step;
   stage_ = Stage::preparing;
   const auto made = std::make_shared<Preparation>();
   offload([&workspace, made, report = logger()] { *made = Preparation::make(workspace, report); },
@@ -73,9 +80,12 @@ void Chief::try_lock() {
 }
 
 void Chief::begin() {
-  host().spawn(std::make_unique<Evaluator>(host(), self().task, preparation_.ended.has_value()), {"control"});
+  host().spawn(std::make_unique<Evaluator>(host(), self().task, preparation_.ended.has_value()),
+               {"control"});
   if (preparation_.ended) {
-    log(fmt::format("this job ended at step {}; to train on, raise `train.epochs` or `train.max_steps`", preparation_.ended->step));
+    log(fmt::format(
+        "this job ended at step {}; to train on, raise `train.epochs` or `train.max_steps`",
+        preparation_.ended->step));
     journal_.note_position(preparation_.ended->step, preparation_.ended->examples());
     return end(*preparation_.ended);
   }
@@ -85,7 +95,9 @@ void Chief::begin() {
                                          has_trained_ = true;
                                          audience_.introduce_all(preparation_.blank.encoding);
                                        },
-                                       [this](std::uint64_t step, double loss) { audience_.tell_step(step, loss); },
+                                       [this](std::uint64_t step, double loss) {
+                                         audience_.tell_step(step, loss);
+                                       },
                                        [this] { return Evaluator::pauses_training(host()); },
                                        [this](const Manifest& manifest) { on_saved(manifest); }});
   stage_ = Stage::training;
@@ -96,13 +108,17 @@ void Chief::watch_the_wait() {
   // Dialling those that are missing finds out why, which they cannot tell.
   const auto missing = training_->awaited();
   for (const Address& agent : std::span(missing).first(std::min(missing.size(), most_probes))) {
-    if (agent.task != self().task && !host().holds_all_tasks() && ticks_ % 2 == 0) send({agent.task, Part::nobody}, make([](Out probe) { probe.initHeartbeat(); }));
+    if (agent.task != self().task && !host().holds_all_tasks() && ticks_ % 2 == 0)
+      send({agent.task, Part::nobody}, make([](Out probe) { probe.initHeartbeat(); }));
   }
   waiting_for_ = training_->waiting_for();
-  journal_.status().state = !waiting_for_.empty() ? "waiting" : has_trained_ ? "training" : "starting";
+  journal_.status().state = !waiting_for_.empty() ? "waiting"
+                            : has_trained_        ? "training"
+                                                  : "starting";
   journal_.status().reason = waiting_for_;
   if (waiting_.update(now(), waiting_for_)) log("waiting for " + waiting_for_);
-  if (waiting_.waited(now()) >= host().options().startup_timeout) throw Failure("{}", gave_up_on(waiting_for_, host().options().startup_timeout));
+  if (waiting_.waited(now()) >= host().options().startup_timeout)
+    throw Failure("{}", gave_up_on(waiting_for_, host().options().startup_timeout));
 }
 
 void Chief::receive(const Address& from, const Message& message) {
@@ -111,8 +127,10 @@ void Chief::receive(const Address& from, const Message& message) {
   if (from == evaluator_) return from_evaluator(root);
   if (root.isJoin()) return admit(from, root.getJoin());
   Member* member = roster_.find(from);
-  if (root.isHeartbeat() && (member == nullptr || member->session != root.getHeartbeat().getSession())) {
-    return reply(from, make([&](Out answer) { answer.setUnknown(root.getHeartbeat().getSession()); }));
+  if (root.isHeartbeat() &&
+      (member == nullptr || member->session != root.getHeartbeat().getSession())) {
+    return reply(from,
+                 make([&](Out answer) { answer.setUnknown(root.getHeartbeat().getSession()); }));
   }
   if (member != nullptr) return from_member(from, *member, message);
   if (root.isGoodbye() && roster_.members().contains(from)) on_loss(from, {});
@@ -128,7 +146,8 @@ void Chief::admit(const Address& agent, wire::Join::Reader join) {
   reply(agent, make([&](Out answer) { answer.setWelcome(join.getSession()); }));
   if (!is_new || stage_ != Stage::training) return;
   if (has_trained_) log(host().cluster().name(agent.task) + " has joined");
-  if (has_trained_ && agent.part == Part::custom_agent) audience_.introduce_all(preparation_.blank.encoding);
+  if (has_trained_ && agent.part == Part::custom_agent)
+    audience_.introduce_all(preparation_.blank.encoding);
   training_->on_change(agent);
 }
 
@@ -140,7 +159,8 @@ void Chief::from_member(const Address& agent, Member& member, const Message& mes
   } else if (root.isFailed()) {
     const bool is_plain = host().holds_all_tasks() || agent.task == self().task;
     const int code = root.getFailed().getExitCode() == 2 ? 2 : 1;
-    fail(code, (is_plain ? "" : host().cluster().name(agent.task) + ": ") + text_of(root.getFailed().getReason()));
+    fail(code, (is_plain ? "" : host().cluster().name(agent.task) + ": ") +
+                   text_of(root.getFailed().getReason()));
   } else if (root.isLeaving()) {
     let_go(agent);
   } else if (agent.part == Part::custom_agent) {
@@ -160,7 +180,8 @@ void Chief::on_loss(const Address& peer, const Fault& fault) {
   for (auto& [agent, member] : roster_.members()) {
     if (agent.task == peer.task && !member.present) member.last_error = fault.reason;
   }
-  if (fault.is_refusal && !has_trained_) throw InputError("cannot start with {}: {}", host().cluster().locate(peer.task), fault.reason);
+  if (fault.is_refusal && !has_trained_)
+    throw InputError("cannot start with {}: {}", host().cluster().locate(peer.task), fault.reason);
 }
 
 void Chief::lose(const Address& agent, const std::string& reason) {
@@ -168,7 +189,8 @@ void Chief::lose(const Address& agent, const std::string& reason) {
   member.present = false;
   member.last_error = reason;
   if (stage_ != Stage::training) return;
-  if (!member.dismissed) log(fmt::format("lost {}: {}", host().cluster().locate(agent.task), reason));
+  if (!member.dismissed)
+    log(fmt::format("lost {}: {}", host().cluster().locate(agent.task), reason));
   training_->on_change(agent);
 }
 
@@ -190,7 +212,8 @@ void Chief::let_go(const Address& agent) {
   if (halts) training_->hold();
   training_->save_now([this, agent, halts, session = roster_.find(agent)->session] {
     soon([=, this] {
-      if (roster_.members()[agent].session == session && !has_ended_) dismiss(agent, terminated, "");
+      if (roster_.members()[agent].session == session && !has_ended_)
+        dismiss(agent, terminated, "");
       if (halts) training_->release();
     });
   });
@@ -202,7 +225,8 @@ void Chief::on_interrupt(int exit_code) {
   training_->save_now([this, exit_code] {
     soon([=, this] {
       const auto steps = host().workspace().checkpoints().steps();
-      if (stage_ < Stage::leaving && !steps.empty()) log(fmt::format("interrupted; run it again to resume from step {}", steps.back()));
+      if (stage_ < Stage::leaving && !steps.empty())
+        log(fmt::format("interrupted; run it again to resume from step {}", steps.back()));
       leave(exit_code, "interrupted", "");
     });
   });
@@ -214,7 +238,8 @@ void Chief::on_saved(const Manifest& manifest) {
   if (!manifest.ending.empty()) {
     std::uint64_t skipped = 0;
     for (const Lane& lane : manifest.lanes) skipped += lane.skipped_rows;
-    log(fmt::format("training ended at step {}: {}{}", manifest.step, manifest.ending, skipped == 0 ? "" : fmt::format("; {} bad rows were skipped", skipped)));
+    log(fmt::format("training ended at step {}: {}{}", manifest.step, manifest.ending,
+                    skipped == 0 ? "" : fmt::format("; {} bad rows were skipped", skipped)));
     return end(manifest);
   }
   if (!Evaluator::pauses_training(host()) || std::exchange(is_evaluating_, true)) return;
@@ -236,9 +261,12 @@ void Chief::end(const Manifest& last) {
 }
 
 void Chief::from_evaluator(wire::Message::Reader message) {
-  if (message.isFailed()) return fail(message.getFailed().getExitCode(), text_of(message.getFailed().getReason()));
-  if (message.isEvent()) return audience_.tell(make([&](Out copy) { copy.setEvent(message.getEvent()); }));
-  if (message.isStopJob()) return stage_ == Stage::training ? training_->stop(text_of(message.getStopJob())) : void();
+  if (message.isFailed())
+    return fail(message.getFailed().getExitCode(), text_of(message.getFailed().getReason()));
+  if (message.isEvent())
+    return audience_.tell(make([&](Out copy) { copy.setEvent(message.getEvent()); }));
+  if (message.isStopJob())
+    return stage_ == Stage::training ? training_->stop(text_of(message.getStopJob())) : void();
   if (std::exchange(is_evaluating_, false)) training_->release();
   if (!message.getEvaluated() || stage_ != Stage::evaluating) return;
   stage_ = Stage::settling;
@@ -265,7 +293,10 @@ void Chief::leave(int exit_code, const std::string& state, const std::string& re
   for (const auto& [agent, member] : roster_.members()) {
     // An interrupted chief goes alone: the others wait for its successor.
     if (exit_code < 128 || host().is_local(agent) || has_ended_) {
-      dismiss(agent, has_ended_ ? 0 : exit_code, exit_code == 0 || has_ended_ ? "" : reason.empty() ? "" : "the job failed: " + reason);
+      dismiss(agent, has_ended_ ? 0 : exit_code,
+              exit_code == 0 || has_ended_ ? ""
+              : reason.empty()             ? ""
+                                           : "the job failed: " + reason);
     }
   }
   go_if_done();
@@ -273,7 +304,8 @@ void Chief::leave(int exit_code, const std::string& state, const std::string& re
 
 void Chief::go_if_done() {
   const Duration waited = now() - stage_began_;
-  if (stage_ == Stage::settling && (audience_.is_settled() || waited > from_seconds(job_.train.task_timeout_secs))) {
+  if (stage_ == Stage::settling &&
+      (audience_.is_settled() || waited > from_seconds(job_.train.task_timeout_secs))) {
     return leave(0, "finished", journal_.status().reason);
   }
   if (stage_ != Stage::leaving) return;
@@ -281,7 +313,9 @@ void Chief::go_if_done() {
   const auto is_awaited = [&](const auto& entry) {
     const auto& [agent, member] = entry;
     // Tasks that start beside a chief that fails at once should hear why.
-    const bool may_come = !member.dismissed && (host().is_local(agent) || (exit_code > 0 && exit_code < 128 && !has_trained_));
+    const bool may_come =
+        !member.dismissed &&
+        (host().is_local(agent) || (exit_code > 0 && exit_code < 128 && !has_trained_));
     return member.owes_goodbye || may_come;
   };
   if (waited < goodbye_patience && std::ranges::any_of(roster_.members(), is_awaited)) return;

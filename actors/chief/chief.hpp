@@ -18,7 +18,15 @@ class Chief final : public Actor {
   void fail(int exit_code, const std::string& reason) override;
 
  private:
-  enum class Stage : std::uint8_t { locking, preparing, training, evaluating, settling, leaving, gone };
+  enum class Stage : std::uint8_t {
+    locking,
+    preparing,
+    training,
+    evaluating,
+    settling,
+    leaving,
+    gone
+  };
 
   void tick();
   void try_lock();

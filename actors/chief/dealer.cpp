@@ -17,7 +17,9 @@ void Dealer::deal(const std::vector<LaneState>& lanes, bool sync, std::vector<Cr
     if (owners_.contains(lane.number)) owners.insert(owners_[lane.number]);
   }
   if (open.empty()) return;
-  std::ranges::stable_sort(crews, {}, [&](const Crew& crew) { return std::pair(crew.is_slow, !owners.contains(crew.agents.front())); });
+  std::ranges::stable_sort(crews, {}, [&](const Crew& crew) {
+    return std::pair(crew.is_slow, !owners.contains(crew.agents.front()));
+  });
   const std::span working = std::span(crews).first(std::min(crews.size(), open.size()));
   std::map<Address, Crew*> by_leader;
   for (Crew& crew : working) by_leader[crew.agents.front()] = &crew;
@@ -25,11 +27,13 @@ void Dealer::deal(const std::vector<LaneState>& lanes, bool sync, std::vector<Cr
   std::vector<LaneState> loose;
   for (const LaneState& lane : open) {
     const auto last = by_leader.find(owners_[lane.number]);
-    const bool stays = last != by_leader.end() && last->second->lanes.size() < open.size() / working.size();
+    const bool stays =
+        last != by_leader.end() && last->second->lanes.size() < open.size() / working.size();
     (stays ? last->second->lanes : loose).push_back(lane);
   }
   for (const LaneState& lane : loose) {
-    Crew& lightest = *std::ranges::min_element(working, {}, [](const Crew& crew) { return crew.lanes.size(); });
+    Crew& lightest =
+        *std::ranges::min_element(working, {}, [](const Crew& crew) { return crew.lanes.size(); });
     lightest.lanes.push_back(lane);
     owners_[lane.number] = lightest.agents.front();
   }

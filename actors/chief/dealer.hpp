@@ -19,7 +19,8 @@ struct Crew {
 /// Shares out the lanes. A lane stays with its last crew where it can, which has its rows decoded.
 class Dealer {
  public:
-  /// With more crews than lanes, the slow ones are spare: they idle, or in sync mode back others up.
+  /// With more crews than lanes, the slow ones are spare: they idle, or in sync mode back others
+  /// up.
   void deal(const std::vector<LaneState>& lanes, bool sync, std::vector<Crew>& crews);
 
   /// These lanes have no batches left, and are dealt no more.

@@ -13,8 +13,8 @@ class Generation {
   static std::vector<Crew> form_crews(Roster& roster, std::size_t size, TimePoint now);
 
   /// Deals the lanes, and tells every worker what to do.
-  Generation(Actor& chief, Roster& roster, Dealer& dealer, std::uint64_t number, const Standing& standing,
-             std::vector<Crew> crews, const std::string& encoding);
+  Generation(Actor& chief, Roster& roster, Dealer& dealer, std::uint64_t number,
+             const Standing& standing, std::vector<Crew> crews, const std::string& encoding);
 
   Pacer& pacer() { return pacer_; }
   /// Since the ps were first set up from the first row.
@@ -27,7 +27,8 @@ class Generation {
   void grant(std::uint64_t barrier);
 
  private:
-  void assign(const Address& agent, const Crew* crew, std::uint64_t base_step, const std::string& encoding);
+  void assign(const Address& agent, const Crew* crew, std::uint64_t base_step,
+              const std::string& encoding);
 
   Actor& chief_;
   Roster& roster_;

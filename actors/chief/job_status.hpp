@@ -43,7 +43,8 @@ struct JobStatus {
   std::uint64_t run = 0;  ///< Differs for each chief.
   std::uint64_t job = 0;  ///< Its fingerprint.
   double unix_time = 0;
-  std::string state = "starting";  ///< Or training, waiting, evaluating, finished, interrupted, failed.
+  std::string state =
+      "starting";  ///< Or training, waiting, evaluating, finished, interrupted, failed.
   std::string reason;
   int exit_code = 0;
   std::string chief_address;
@@ -65,7 +66,9 @@ struct JobStatus {
   void write(Files& files, const std::string& model_dir) const;
   std::string to_json() const;
 
-  bool is_over() const { return state == "finished" || state == "interrupted" || state == "failed"; }
+  bool is_over() const {
+    return state == "finished" || state == "interrupted" || state == "failed";
+  }
   /// The share of a ps's time that it has worked.
   double load_of(const PsStatus& server) const;
   std::vector<Gauge> task_gauges() const;
@@ -79,7 +82,9 @@ class FailureWatch {
   /// Reads the status, which stays valid until the next call.
   const std::optional<JobStatus>& poll();
   const std::optional<JobStatus>& status() const { return status_; }
-  bool has_failed() const { return status_ && status_->state == "failed" && status_->run != failed_before_; }
+  bool has_failed() const {
+    return status_ && status_->state == "failed" && status_->run != failed_before_;
+  }
 
  private:
   Files& files_;

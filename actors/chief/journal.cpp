@@ -23,7 +23,8 @@ Journal::Journal(Actor& chief, Roster& roster) : chief_(chief), roster_(roster) 
 }
 
 void Journal::add(std::uint64_t step, std::string summary) {
-  if (events_.size() < most_waiting_events) events_.push_back({chief_.host().platform().unix_time(), step, std::move(summary)});
+  if (events_.size() < most_waiting_events)
+    events_.push_back({chief_.host().platform().unix_time(), step, std::move(summary)});
 }
 
 void Journal::restart(std::uint64_t step, std::uint64_t examples) {
@@ -41,7 +42,8 @@ void Journal::note_position(std::uint64_t step, std::uint64_t examples) {
   if (!first_ || !has_moved) return;
   status_.training_seconds = to_seconds(chief_.now() - first_->time);
   if (examples > first_->examples && status_.training_seconds > 0) {
-    status_.examples_per_sec = static_cast<double>(examples - first_->examples) / status_.training_seconds;
+    status_.examples_per_sec =
+        static_cast<double>(examples - first_->examples) / status_.training_seconds;
   }
   // The first steps wait for the data to load, which is start-up and not training.
   if (std::exchange(is_warm_, true)) return;
@@ -50,8 +52,10 @@ void Journal::note_position(std::uint64_t step, std::uint64_t examples) {
 }
 
 void Journal::note_progress(const TaskId& worker, wire::Progress::Reader progress) {
-  for (const auto loss : progress.getLosses()) add(loss.getStep(), summary::scalar("loss", loss.getValue()));
-  if (progress.getSummaries().size() > 0) add(progress.getGlobalStep(), text_of(progress.getSummaries()));
+  for (const auto loss : progress.getLosses())
+    add(loss.getStep(), summary::scalar("loss", loss.getValue()));
+  if (progress.getSummaries().size() > 0)
+    add(progress.getGlobalStep(), text_of(progress.getSummaries()));
   if (progress.getBatches() == 0) return;
   status_.loss = progress.getLastLoss();
   const auto [entry, is_first] = workers_.try_emplace(worker);
@@ -68,8 +72,15 @@ void Journal::note_load(const TaskId& ps, wire::PsLoad::Reader load) {
   const auto pushes = static_cast<double>(std::max<std::uint64_t>(load.getPushes(), 1));
   // A ps counts from its own start, which may be before this chief's or after it.
   const double before = std::exchange(busy_reported_[ps], load.getBusySeconds());
-  const double busy = ps_[ps].busy_seconds + (is_warm_ ? load.getBusySeconds() - (before <= load.getBusySeconds() ? before : 0) : 0);
-  ps_[ps] = {"", true, busy, load.getBytesHeld(), load.getBytesMoved(), static_cast<double>(load.getStaleness()) / pushes};
+  const double busy =
+      ps_[ps].busy_seconds +
+      (is_warm_ ? load.getBusySeconds() - (before <= load.getBusySeconds() ? before : 0) : 0);
+  ps_[ps] = {"",
+             true,
+             busy,
+             load.getBytesHeld(),
+             load.getBytesMoved(),
+             static_cast<double>(load.getStaleness()) / pushes};
 }
 
 void Journal::publish() {
@@ -78,27 +89,34 @@ void Journal::publish() {
   status_.workers.clear();
   status_.ps.clear();
   const auto list = [&](auto& rows, const auto& totals, const Address& agent, bool present) {
-    auto& row = totals.contains(agent.task) ? rows.emplace_back(totals.at(agent.task)) : rows.emplace_back();
+    auto& row = totals.contains(agent.task) ? rows.emplace_back(totals.at(agent.task))
+                                            : rows.emplace_back();
     row.name = host.cluster().name(agent.task);
     row.present = present;
   };
   for (const auto& [agent, member] : roster_.members()) {
-    if (agent.part == Part::worker_agent) list(status_.workers, workers_, agent, member.present || member.dismissed);
-    if (agent.part == Part::ps_agent) list(status_.ps, ps_, agent, member.present || member.dismissed);
+    if (agent.part == Part::worker_agent)
+      list(status_.workers, workers_, agent, member.present || member.dismissed);
+    if (agent.part == Part::ps_agent)
+      list(status_.ps, ps_, agent, member.present || member.dismissed);
   }
   const auto share = [](std::uint64_t done, std::uint64_t all) {
     return all == 0 ? -1 : std::min(1.0, static_cast<double>(done) / static_cast<double>(all));
   };
-  status_.progress = std::max(share(status_.step, host.workspace().job().train.max_steps.value_or(0)), share(status_.examples, total_examples_));
+  status_.progress =
+      std::max(share(status_.step, host.workspace().job().train.max_steps.value_or(0)),
+               share(status_.examples, total_examples_));
   if (status_.state == "finished") status_.progress = 1;
   if (host.options().on_status) host.options().on_status(status_);
 }
 
 void Journal::add_rates() {
-  const std::uint64_t due = status_.state == "training" ? chief_.host().workspace().job().train.summary_steps : 1;
+  const std::uint64_t due =
+      status_.state == "training" ? chief_.host().workspace().job().train.summary_steps : 1;
   const double seconds = to_seconds(chief_.now() - rated_.time);
   if (!first_ || status_.step < rated_.step + due || seconds <= 0) return;
-  std::string values = summary::scalar("global_step/sec", static_cast<double>(status_.step - rated_.step) / seconds);
+  std::string values =
+      summary::scalar("global_step/sec", static_cast<double>(status_.step - rated_.step) / seconds);
   const bool is_small = status_.workers.size() + status_.ps.size() <= most_charted_tasks;
   for (const Gauge& gauge : is_small ? status_.task_gauges() : std::vector<Gauge>()) {
     values += summary::scalar(gauge.name + "/" + gauge.task, gauge.value);
@@ -117,9 +135,11 @@ void Journal::write(std::function<void()> then) {
       [&workspace, status = status_, events = std::exchange(events_, {}), writer = writer_] {
         // After a failed write, the next events go to a new file rather than behind a torn record.
         std::optional<EventWriter> open = std::exchange(*writer, std::nullopt);
-        if (!open && !events.empty()) open.emplace(workspace.files(), workspace.job().model_dir, status.unix_time);
+        if (!open && !events.empty())
+          open.emplace(workspace.files(), workspace.job().model_dir, status.unix_time);
         for (const Event& event : events) {
-          event.summary.empty() ? open->restart(event.time, event.step) : open->add(event.time, event.step, event.summary);
+          event.summary.empty() ? open->restart(event.time, event.step)
+                                : open->add(event.time, event.step, event.summary);
         }
         status.write(workspace.files(), workspace.job().model_dir);
         if (open) open->flush();
@@ -127,7 +147,8 @@ void Journal::write(std::function<void()> then) {
       },
       [this, due = std::exchange(then_, nullptr)](const std::exception_ptr& error) {
         writing_ = false;
-        if (error && !std::exchange(has_complained_, true)) chief_.log("summaries are being lost: " + reason_of(error));
+        if (error && !std::exchange(has_complained_, true))
+          chief_.log("summaries are being lost: " + reason_of(error));
         if (due) due();
         if (then_) write();
       });

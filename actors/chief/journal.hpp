@@ -25,7 +25,8 @@ class Journal {
 
   /// Brings the status up to date, and shows it to the host's watcher.
   void publish();
-  /// Publishes and writes. `then` runs once all that is known now has been written, or could not be.
+  /// Publishes and writes. `then` runs once all that is known now has been written, or could not
+  /// be.
   void write(std::function<void()> then = nullptr);
 
  private:
@@ -56,7 +57,8 @@ class Journal {
   bool is_warm_ = false;
   Mark rated_;
   std::vector<Event> events_;
-  std::shared_ptr<std::optional<EventWriter>> writer_ = std::make_shared<std::optional<EventWriter>>();
+  std::shared_ptr<std::optional<EventWriter>> writer_ =
+      std::make_shared<std::optional<EventWriter>>();
   bool writing_ = false;
   bool has_complained_ = false;
   std::function<void()> then_;

@@ -38,12 +38,15 @@ Origin Origin::find(Workspace& workspace, const Signature& batching,
     const Manifest& manifest = checkpoint.manifest();
     if (corrupt.contains(manifest.step)) throw CorruptCheckpoint("{}", corrupt.at(manifest.step));
     workspace.require_fit(checkpoint);
-    origin = {checkpoint.folder().substr(job.model_dir.size() + 1), manifest.step, manifest.lanes, manifest.earlier_examples};
+    origin = {checkpoint.folder().substr(job.model_dir.size() + 1), manifest.step, manifest.lanes,
+              manifest.earlier_examples};
     const std::string differences = input_differences(job, batching, manifest);
     if (differences.empty()) return;
     if (!job.train.restart_input) {
-      throw InputError("the job no longer fits the input position in {}: {}. Undo the change, or set "
-                       "`train.restart_input: true` to go on from the first row", checkpoint.folder(), differences);
+      throw InputError(
+          "the job no longer fits the input position in {}: {}. Undo the change, or set "
+          "`train.restart_input: true` to go on from the first row",
+          checkpoint.folder(), differences);
     }
     origin.lanes.clear();
     origin.earlier_examples = manifest.examples();
@@ -61,7 +64,8 @@ Preparation Preparation::make(Workspace& workspace, const Log& log) {
   workspace.checkpoints().sweep();
   made.blank = Manifest::of(*made.model);
   made.blank.batching_signature = workspace.batching_signature();
-  const Origin origin = Origin::find(workspace, made.blank.batching_signature, {}, [](std::string_view) {});
+  const Origin origin =
+      Origin::find(workspace, made.blank.batching_signature, {}, [](std::string_view) {});
   if (job.warm_start && origin.checkpoint.empty()) {
     for (const auto& line : workspace.warm_start()->describe()) log(line);
   } else if (job.warm_start) {

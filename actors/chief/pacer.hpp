@@ -23,7 +23,8 @@ class Pacer {
 
   void note(std::size_t crew, std::uint64_t steps, std::uint64_t wants, std::uint32_t open_lanes);
 
-  /// Tops up those that are running low, up to `barrier`. `send` takes a crew and its credit in all.
+  /// Tops up those that are running low, up to `barrier`. `send` takes a crew and its credit in
+  /// all.
   void grant(std::uint64_t barrier, FunctionRef<void(std::size_t, std::uint64_t)> send);
 
  private:

@@ -17,10 +17,13 @@ Recovery::Recovery(Actor& chief, Roster& roster, const Preparation& preparation,
       preparation_(preparation),
       job_(preparation.model->job),
       sync_(job_.train.mode == Mode::sync),
-      crew_size_(group_size(job_, chief.host().cluster().is_partial ? SIZE_MAX : chief.host().cluster().trainers().size())),
+      crew_size_(group_size(job_, chief.host().cluster().is_partial
+                                      ? SIZE_MAX
+                                      : chief.host().cluster().trainers().size())),
       done_(std::move(done)),
       generation_(chief.host().platform().random() >> 1U),
-      muster_deadline_(chief.now() + from_seconds(std::min<double>(job_.train.task_timeout_secs, most_muster_seconds))) {}
+      muster_deadline_(chief.now() + from_seconds(std::min<double>(job_.train.task_timeout_secs,
+                                                                   most_muster_seconds))) {}
 
 void Recovery::begin(std::uint64_t step) {
   furthest_step_ = std::max(furthest_step_, step);
@@ -47,7 +50,8 @@ void Recovery::advance(bool may_read) {
 void Recovery::fence() {
   stage_ = Stage::fencing;
   states_.clear();
-  const Message fence = chief_.make([&](wire::Message::Builder message) { message.setFence(generation_); });
+  const Message fence =
+      chief_.make([&](wire::Message::Builder message) { message.setFence(generation_); });
   for (const Address& ps : roster_.holders()) chief_.reply(ps, fence);
 }
 
@@ -58,7 +62,9 @@ std::vector<wire::PsState::Reader> Recovery::states() const {
 }
 
 void Recovery::receive(std::size_t ps, const Message& state) {
-  if ((stage_ != Stage::fencing && stage_ != Stage::loading) || state.root().getPsState().getGeneration() != generation_) return;
+  if ((stage_ != Stage::fencing && stage_ != Stage::loading) ||
+      state.root().getPsState().getGeneration() != generation_)
+    return;
   states_[ps] = state;
   if (states_.size() == roster_.holders().size()) take_states();
 }
@@ -78,7 +84,8 @@ void Recovery::read_origin() {
   const auto found = std::make_shared<Origin>();
   chief_.offload(
       [this, found, corrupt = corrupt_] {
-        *found = Origin::find(chief_.host().workspace(), preparation_.blank.batching_signature, corrupt, chief_.logger());
+        *found = Origin::find(chief_.host().workspace(), preparation_.blank.batching_signature,
+                              corrupt, chief_.logger());
       },
       [this, found, generation = generation_](const std::exception_ptr& error) {
         if (generation != generation_) return;
@@ -87,7 +94,8 @@ void Recovery::read_origin() {
         is_new_ = true;
         const auto standing = Standing::of(states(), sync_);
         if (lineage_ == 0 && standing && standing->step >= origin_.step) {
-          chief_.log(fmt::format("took over the running ps at step {}; nothing is lost", standing->step));
+          chief_.log(
+              fmt::format("took over the running ps at step {}; nothing is lost", standing->step));
           return finish(*standing);
         }
         stage_ = Stage::mustering;
@@ -98,15 +106,19 @@ void Recovery::read_origin() {
 void Recovery::load() {
   if (furthest_step_ > origin_.step) {
     chief_.log(fmt::format("going back to {}; {} steps are redone",
-                           origin_.checkpoint.empty() ? "the start" : fmt::format("the checkpoint of step {}", origin_.step),
+                           origin_.checkpoint.empty()
+                               ? "the start"
+                               : fmt::format("the checkpoint of step {}", origin_.step),
                            furthest_step_ - origin_.step));
   } else if (!origin_.checkpoint.empty() && lineage_ == 0) {
     chief_.log(fmt::format("resuming from step {}", origin_.step));
   }
-  const std::size_t trainers = std::max(chief_.host().cluster().trainers().size(), roster_.present(Part::worker_agent).size());
+  const std::size_t trainers = std::max(chief_.host().cluster().trainers().size(),
+                                        roster_.present(Part::worker_agent).size());
   const std::size_t crews = std::max<std::size_t>(trainers / crew_size_, 1);
   std::vector<Lane> lanes = origin_.lanes;
-  if (lanes.empty()) lanes = make_lanes(job_.train.replicas.value_or(crews), preparation_.is_resident);
+  if (lanes.empty())
+    lanes = make_lanes(job_.train.replicas.value_or(crews), preparation_.is_resident);
   if (!sync_) split_lanes(lanes, crews);
 
   stage_ = Stage::loading;
@@ -137,7 +149,8 @@ void Recovery::finish(const Standing& standing) {
   lineage_ = standing.lineage;
   states_.clear();
   // Only now that an older checkpoint has loaded is it safe to count out the newer ones.
-  if (is_new_) chief_.host().workspace().checkpoints().set_aside_from(origin_.step + 1, chief_.logger());
+  if (is_new_)
+    chief_.host().workspace().checkpoints().set_aside_from(origin_.step + 1, chief_.logger());
   corrupt_.clear();
   done_(standing, std::exchange(is_new_, false));
 }

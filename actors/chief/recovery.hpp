@@ -34,7 +34,15 @@ class Recovery {
   void receive(std::size_t ps, const Message& state);
 
  private:
-  enum class Stage : std::uint8_t { gathering, fencing, choosing, reading, mustering, loading, done };
+  enum class Stage : std::uint8_t {
+    gathering,
+    fencing,
+    choosing,
+    reading,
+    mustering,
+    loading,
+    done
+  };
 
   void fence();
   void read_origin();

@@ -9,7 +9,8 @@
 
 namespace troupe {
 
-Roster::Roster(const Cluster& cluster, const std::vector<TaskId>& custom_tasks) : cluster_(cluster) {
+Roster::Roster(const Cluster& cluster, const std::vector<TaskId>& custom_tasks)
+    : cluster_(cluster) {
   const auto expect_all = [&](const std::vector<TaskId>& tasks, Part agent) {
     for (const TaskId& task : tasks) members_[{task, agent}].address = cluster.address(task);
   };
@@ -26,12 +27,15 @@ Member* Roster::find(const Address& agent) {
 
 bool Roster::join(const Address& agent, wire::Join::Reader join, TimePoint now) {
   const bool may_be_new = agent.part == Part::worker_agent || agent.part == Part::custom_agent;
-  expect(members_.contains(agent) || (may_be_new && members_.size() < most_members), "a task joins that the cluster has no place for");
+  expect(members_.contains(agent) || (may_be_new && members_.size() < most_members),
+         "a task joins that the cluster has no place for");
   Member& member = members_[agent];
   member.last_heard = now;
   if (member.present && member.session == join.getSession()) return false;
   const std::string listed = cluster_.address(agent.task);
-  member = {true, false, false, join.getSession(), listed.empty() ? text_of(join.getAddress()) : listed, now};
+  member = {
+      true, false, false, join.getSession(), listed.empty() ? text_of(join.getAddress()) : listed,
+      now};
   return true;
 }
 

@@ -34,13 +34,16 @@ void Saver::receive(std::size_t ps, const Message& message) {
     if (stage_ != Stage::fixing || root.getSaving().getId() != id_) return;
     states_[ps] = message;
     if (states_.size() == count) take_standing();
-  } else if (root.getSaved().getId() == id_ && (stage_ == Stage::fixing || stage_ == Stage::writing)) {
+  } else if (root.getSaved().getId() == id_ &&
+             (stage_ == Stage::fixing || stage_ == Stage::writing)) {
     shards_[ps] = {root.getSaved().getBytes(), root.getSaved().getChecksum()};
     if (error_.empty()) error_ = text_of(root.getSaved().getError());
   }
   if (stage_ != Stage::writing || shards_.size() < count) return;
   for (const auto& entry : shards_) manifest_.shards.push_back(entry.second);
-  commit([staging = staging_, error = error_, keep = chief_.host().workspace().job().checkpoint.keep, &chief = chief_](const CheckpointStore& store, Manifest& manifest) {
+  commit([staging = staging_, error = error_,
+          keep = chief_.host().workspace().job().checkpoint.keep,
+          &chief = chief_](const CheckpointStore& store, Manifest& manifest) {
     try {
       if (!error.empty()) throw Failure("{}", error);
       store.commit(staging, manifest);
@@ -60,7 +63,8 @@ void Saver::receive(std::size_t ps, const Message& message) {
 void Saver::take_standing() {
   std::vector<wire::PsState::Reader> states;
   for (const auto& entry : states_) states.push_back(entry.second.root().getSaving().getState());
-  const auto standing = Standing::of(states, chief_.host().workspace().job().train.mode == Mode::sync);
+  const auto standing =
+      Standing::of(states, chief_.host().workspace().job().train.mode == Mode::sync);
   stage_ = Stage::writing;
   if (!standing || standing->has_partial_batches() || standing->step != manifest_.step) {
     error_ = "the ps are not all at that step";
@@ -89,7 +93,8 @@ void Saver::amend(Manifest manifest) {
 void Saver::commit(std::function<void(const CheckpointStore&, Manifest&)> work) {
   stage_ = Stage::committing;
   const auto manifest = std::make_shared<Manifest>(std::move(manifest_));
-  chief_.offload([manifest, change = std::move(work), &store = chief_.host().workspace().checkpoints()] { change(store, *manifest); },
+  chief_.offload([manifest, change = std::move(work),
+                  &store = chief_.host().workspace().checkpoints()] { change(store, *manifest); },
                  [this, manifest](const std::exception_ptr& error) {
                    stage_ = Stage::idle;
                    done_(*manifest, error ? reason_of(error) : "");

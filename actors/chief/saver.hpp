@@ -13,7 +13,8 @@ class Saver {
   /// Takes the manifest, and why it was not saved, if it was not.
   using Done = std::function<void(const Manifest&, const std::string& error)>;
 
-  Saver(Actor& chief, Roster& roster, Done done) : chief_(chief), roster_(roster), done_(std::move(done)) {}
+  Saver(Actor& chief, Roster& roster, Done done)
+      : chief_(chief), roster_(roster), done_(std::move(done)) {}
 
   bool is_idle() const { return stage_ == Stage::idle; }
   /// Until each ps has fixed its state, no step may start.
@@ -21,8 +22,8 @@ class Saver {
 
   /// No step may be under way. The lanes and the shards are added to `manifest`.
   void begin(Manifest manifest);
-  /// Marks the checkpoint of `manifest.step` as the end of the job. If that turns out corrupt, it is
-  /// set aside and the error says so.
+  /// Marks the checkpoint of `manifest.step` as the end of the job. If that turns out corrupt, it
+  /// is set aside and the error says so.
   void amend(Manifest manifest);
   /// Takes a ps's `saving` or `saved`.
   void receive(std::size_t ps, const Message& message);

@@ -17,8 +17,8 @@ std::optional<Standing> Standing::of(std::span<const wire::PsState::Reader> stat
   Standing standing{states.front().getLineage(), states.front().getBaseStep()};
   for (std::size_t ps = 0; ps < states.size(); ++ps) {
     const auto state = states[ps];
-    if (state.getLineage() == 0 || state.getLineage() != standing.lineage || state.getPsIndex() != ps ||
-        state.getPsCount() != states.size()) {
+    if (state.getLineage() == 0 || state.getLineage() != standing.lineage ||
+        state.getPsIndex() != ps || state.getPsCount() != states.size()) {
       return std::nullopt;
     }
     if (state.getHoldsNothing()) continue;
@@ -40,11 +40,14 @@ std::optional<Standing> Standing::of(std::span<const wire::PsState::Reader> stat
 
 std::uint64_t Standing::furthest_step(std::span<const wire::PsState::Reader> states, bool sync) {
   std::uint64_t step = 0;
-  for (const auto state : states) step = std::max(step, step_after(state.getBaseStep(), from_wire(state.getLanes()), sync));
+  for (const auto state : states)
+    step = std::max(step, step_after(state.getBaseStep(), from_wire(state.getLanes()), sync));
   return step;
 }
 
-bool Standing::has_partial_batches() const { return std::ranges::any_of(lanes, &LaneState::partial); }
+bool Standing::has_partial_batches() const {
+  return std::ranges::any_of(lanes, &LaneState::partial);
+}
 
 std::uint64_t Standing::examples() const {
   std::uint64_t total = 0;

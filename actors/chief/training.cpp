@@ -17,15 +17,19 @@ void call_all(std::vector<std::function<void()>>& waiters) {
 
 }  // namespace
 
-Training::Training(Actor& chief, Roster& roster, Journal& journal, const Preparation& preparation, Listener listener)
+Training::Training(Actor& chief, Roster& roster, Journal& journal, const Preparation& preparation,
+                   Listener listener)
     : chief_(chief),
       roster_(roster),
       journal_(journal),
       preparation_(preparation),
       job_(preparation.model->job),
       listener_(std::move(listener)),
-      recovery_(chief, roster, preparation, [this](const Standing& standing, bool is_new) { on_recovered(standing, is_new); }),
-      saver_(chief, roster, [this](const Manifest& manifest, const std::string& error) { on_saved(manifest, error); }) {
+      recovery_(chief, roster, preparation,
+                [this](const Standing& standing, bool is_new) { on_recovered(standing, is_new); }),
+      saver_(chief, roster, [this](const Manifest& manifest, const std::string& error) {
+        on_saved(manifest, error);
+      }) {
   recovery_.begin(journal.status().step);
 }
 
@@ -65,10 +69,12 @@ void Training::receive(const Address& agent, const Message& message) {
   } else if (root.isLoad()) {
     journal_.note_load(agent.task, root.getLoad());
   } else if (root.isProgress()) {
-    if (generation_ && root.getProgress().getGeneration() == recovery_.generation()) take_progress(agent, root.getProgress());
+    if (generation_ && root.getProgress().getGeneration() == recovery_.generation())
+      take_progress(agent, root.getProgress());
   } else {
     expect(root.isStalled(), "the chief is sent something that is not for it");
-    if (generation_ && root.getStalled().getGeneration() == recovery_.generation()) take_stall(agent, text_of(root.getStalled().getReason()));
+    if (generation_ && root.getStalled().getGeneration() == recovery_.generation())
+      take_stall(agent, text_of(root.getStalled().getReason()));
   }
   advance();
 }
@@ -76,7 +82,8 @@ void Training::receive(const Address& agent, const Message& message) {
 void Training::take_progress(const Address& agent, wire::Progress::Reader progress) {
   generation_->note(agent, progress);
   if (progress.getBatches() > 0) stall_.clear();
-  journal_.note_position(generation_->pacer().step(), recovery_.origin().earlier_examples + generation_->examples());
+  journal_.note_position(generation_->pacer().step(),
+                         recovery_.origin().earlier_examples + generation_->examples());
   journal_.note_progress(agent.task, progress);
   for (const auto loss : progress.getLosses()) listener_.on_step(loss.getStep(), loss.getValue());
 }
@@ -84,7 +91,8 @@ void Training::take_progress(const Address& agent, wire::Progress::Reader progre
 void Training::take_stall(const Address& agent, const std::string& reason) {
   // One that keeps losing its peers sits out for longer each time, so that the others get on.
   Member& member = roster_.members()[agent];
-  if (++member.stalls > 1) member.benched_until = chief_.now() + 25ms * (1 << std::min(member.stalls, 10));
+  if (++member.stalls > 1)
+    member.benched_until = chief_.now() + 25ms * (1 << std::min(member.stalls, 10));
   stall_ = fmt::format("{} to reach {}", chief_.host().cluster().name(agent.task), reason);
   regroup();
 }
@@ -112,7 +120,9 @@ std::string Training::waiting_for() const {
   const auto missing = awaited();
   if (!missing.empty()) return roster_.describe(missing);
   if (has_ended_ || holds_ > 0) return "";
-  return stall_.empty() && standing_ && !generation_ ? fmt::format("{} workers, which one replica needs", recovery_.crew_size()) : stall_;
+  return stall_.empty() && standing_ && !generation_
+             ? fmt::format("{} workers, which one replica needs", recovery_.crew_size())
+             : stall_;
 }
 
 void Training::on_recovered(const Standing& standing, bool is_new) {
@@ -131,8 +141,10 @@ void Training::on_recovered(const Standing& standing, bool is_new) {
     const bool sync = job_.train.mode == Mode::sync;
     const std::size_t replicas = sync ? standing.lanes.size() : 1;
     journal_.status().replicas = replicas;
-    chief_.log(fmt::format("training in {} mode on {} trainer(s) and {} ps; the effective batch size is {}", sync ? "sync" : "async",
-                           roster_.present(Part::worker_agent).size(), roster_.holders().size(), replicas * job_.train.batch_size));
+    chief_.log(fmt::format(
+        "training in {} mode on {} trainer(s) and {} ps; the effective batch size is {}",
+        sync ? "sync" : "async", roster_.present(Part::worker_agent).size(),
+        roster_.holders().size(), replicas * job_.train.batch_size));
   }
   advance();
 }
@@ -141,7 +153,8 @@ void Training::deal() {
   auto crews = Generation::form_crews(roster_, recovery_.crew_size(), chief_.now());
   if (crews.empty()) return;
   const bool lacks_lanes = job_.train.mode == Mode::async && crews.size() > standing_->lanes.size();
-  generation_.emplace(chief_, roster_, dealer_, recovery_.generation(), *standing_, std::move(crews), preparation_.blank.encoding);
+  generation_.emplace(chief_, roster_, dealer_, recovery_.generation(), *standing_,
+                      std::move(crews), preparation_.blank.encoding);
   listener_.on_generation();
   if (!lacks_lanes || std::exchange(is_widening_, true)) return;
   // Lanes are split only as the ps are set up, so the way there leads through a checkpoint.
@@ -192,16 +205,18 @@ void Training::pace() {
   Pacer& pacer = generation_->pacer();
   const std::uint64_t last_step = job_.train.max_steps.value_or(INT64_MAX);
   const std::uint64_t round_step = next_round_step(pacer.promised());
-  const bool is_time = chief_.now() >= next_save_;
-  const bool may_save = saver_.is_idle() && (failed_saves_ == 0 || is_time);
-  const bool wants_save = may_save && (is_time || !await_next_save_.empty());
+  const bool may_save = saver_.is_idle() && chief_.now() >= next_retry_;
+  const bool wants_save = may_save && (chief_.now() >= next_save_ || !await_next_save_.empty());
   const bool halts = wants_save || holds_ > 0 || pauses_for_save_ || !stop_reason_.empty();
   generation_->grant(halts ? pacer.promised() : std::min(last_step, round_step));
   if (!pacer.is_settled() || !may_save) return;
 
-  const std::string ending = pacer.step() >= last_step ? "it reached `train.max_steps`" : pacer.is_exhausted() ? "the data ended" : stop_reason_;
+  const std::string ending = pacer.step() >= last_step ? "it reached `train.max_steps`"
+                             : pacer.is_exhausted()    ? "the data ended"
+                                                       : stop_reason_;
   // An evaluation under way must not see the end overtake it.
-  if (!ending.empty() && (holds_ == 0 || !await_next_save_.empty())) return save(pacer.step(), ending);
+  if (!ending.empty() && (holds_ == 0 || !await_next_save_.empty()))
+    return save(pacer.step(), ending);
   if (ending.empty() && (wants_save || pacer.step() == round_step)) save(pacer.step(), "");
 }
 
@@ -235,11 +250,13 @@ void Training::on_saved(const Manifest& manifest, const std::string& error) {
   }
   const auto steps = chief_.host().workspace().checkpoints().steps();
   saved_step_ = steps.empty() ? std::nullopt : std::optional(steps.back());
-  const std::string problem = fmt::format("the checkpoint of step {} was not saved: {}. {}", manifest.step, error,
-                                          steps.empty() ? "There is none yet" : fmt::format("That of step {} stands", steps.back()));
-  if (++failed_saves_ >= most_failed_saves) throw Failure("{}; mend the disk and start again", problem);
+  const std::string problem = fmt::format(
+      "the checkpoint of step {} was not saved: {}. {}", manifest.step, error,
+      steps.empty() ? "There is none yet" : fmt::format("That of step {} stands", steps.back()));
+  if (++failed_saves_ >= most_failed_saves)
+    throw Failure("{}; mend the disk and start again", problem);
   chief_.log(problem + "; trying again");
-  next_save_ = chief_.now() + save_retry_delay;
+  next_save_ = next_retry_ = chief_.now() + save_retry_delay;
   std::ranges::move(std::exchange(await_this_save_, {}), std::back_inserter(await_next_save_));
   advance();
 }

@@ -18,7 +18,8 @@ class Training {
     std::function<void(const Manifest&)> on_saved;
   };
 
-  Training(Actor& chief, Roster& roster, Journal& journal, const Preparation& preparation, Listener listener);
+  Training(Actor& chief, Roster& roster, Journal& journal, const Preparation& preparation,
+           Listener listener);
 
   /// A member has joined or gone.
   void on_change(const Address& agent);
@@ -72,6 +73,7 @@ class Training {
   std::optional<std::uint64_t> saved_step_;
   std::uint64_t attempted_step_ = 0;
   TimePoint next_save_;
+  TimePoint next_retry_;
   int failed_saves_ = 0;
   std::vector<std::function<void()>> await_next_save_;
   std::vector<std::function<void()>> await_this_save_;

@@ -22,7 +22,8 @@ std::string host_of(const std::string& address) {
 
 Role role_named(const std::string& name) {
   const auto* known = std::ranges::find(role_names, name == "master" ? "chief" : name);
-  return static_cast<Role>(known != role_names.end() ? known - role_names.begin() : fingerprint(name) >> 32U | 1U << 31U);
+  return static_cast<Role>(known != role_names.end() ? known - role_names.begin()
+                                                     : fingerprint(name) >> 32U | 1U << 31U);
 }
 
 Cluster Cluster::of_size(std::size_t trainers, std::size_t ps) {
@@ -42,7 +43,8 @@ TaskId Cluster::add(const std::string& role, std::uint32_t index, std::string ad
 
 std::vector<TaskId> Cluster::tasks(Role role) const {
   std::vector<TaskId> found;
-  for (auto entry = addresses.lower_bound({role, 0}); entry != addresses.end() && entry->first.role == role; ++entry) {
+  for (auto entry = addresses.lower_bound({role, 0});
+       entry != addresses.end() && entry->first.role == role; ++entry) {
     found.push_back(entry->first);
   }
   return found;
@@ -71,7 +73,8 @@ std::string Cluster::role_name(Role role) const {
 }
 
 std::string Cluster::name(const TaskId& task) const {
-  return task.role == Role::chief ? "chief" : fmt::format("{} {}", role_name(task.role), task.index);
+  return task.role == Role::chief ? "chief"
+                                  : fmt::format("{} {}", role_name(task.role), task.index);
 }
 
 std::string Cluster::address(const TaskId& task) const {
@@ -83,10 +86,12 @@ std::string Cluster::locate(const TaskId& task) const {
   return address(task).empty() ? name(task) : name(task) + " at " + address(task);
 }
 
-std::vector<TaskId> Cluster::neighbours(const TaskId& task, const std::vector<TaskId>& others) const {
+std::vector<TaskId> Cluster::neighbours(const TaskId& task,
+                                        const std::vector<TaskId>& others) const {
   const std::string host = host_of(address(task));
   std::vector<TaskId> found;
-  std::ranges::copy_if(others, std::back_inserter(found), [&](const TaskId& other) { return host_of(address(other)) == host; });
+  std::ranges::copy_if(others, std::back_inserter(found),
+                       [&](const TaskId& other) { return host_of(address(other)) == host; });
   return found;
 }
 

@@ -28,7 +28,9 @@ void expand_hosts(const std::string& pattern, std::vector<std::string>& hosts) {
     const unsigned long last = std::stoul(range.substr(range.find('-') + 1));
     for (unsigned long number = std::stoul(first); number <= last; ++number) {
       if (hosts.size() > 1'000'000) throw std::out_of_range("hosts");
-      expand_hosts(fmt::format("{}{:0{}}{}", pattern.substr(0, open), number, first.size(), pattern.substr(close + 1)), hosts);
+      expand_hosts(fmt::format("{}{:0{}}{}", pattern.substr(0, open), number, first.size(),
+                               pattern.substr(close + 1)),
+                   hosts);
     }
   }
 }
@@ -38,7 +40,8 @@ std::vector<unsigned long> expand_counts(const std::string& list) {
   std::vector<unsigned long> counts;
   for (const std::string& item : split_list(list)) {
     const std::size_t times = item.find("(x");
-    counts.insert(counts.end(), times == std::string::npos ? 1 : std::stoul(item.substr(times + 2)), std::stoul(item));
+    counts.insert(counts.end(), times == std::string::npos ? 1 : std::stoul(item.substr(times + 2)),
+                  std::stoul(item));
   }
   return counts;
 }
@@ -52,19 +55,24 @@ TaskConfig lay_out(const TaskFlags& flags, const Environment& environment) {
 
   // Tasks are numbered by node and place on it, which holds under any --distribution. Jobs that
   // share a node get different ports.
-  const unsigned long first_port = 20000 + (std::stoul(value("SLURM_JOB_ID")) * 7 + std::stoul(value("SLURM_STEP_ID"))) % 96 * 128;
+  const unsigned long first_port =
+      20000 +
+      (std::stoul(value("SLURM_JOB_ID")) * 7 + std::stoul(value("SLURM_STEP_ID"))) % 96 * 128;
   std::vector<std::string> addresses;
   std::size_t own = 0;
   for (std::size_t node = 0; node < hosts.size(); ++node) {
-    if (node == std::stoul(value("SLURM_NODEID"))) own = addresses.size() + std::stoul(value("SLURM_LOCALID"));
-    for (unsigned long place = 0; place < counts[node]; ++place) addresses.push_back(fmt::format("{}:{}", hosts[node], first_port + place));
+    if (node == std::stoul(value("SLURM_NODEID")))
+      own = addresses.size() + std::stoul(value("SLURM_LOCALID"));
+    for (unsigned long place = 0; place < counts[node]; ++place)
+      addresses.push_back(fmt::format("{}:{}", hosts[node], first_port + place));
   }
 
   const std::size_t evaluators = flags.slurm_evaluator ? 1 : 0;
   const std::size_t ps = flags.slurm_ps.value_or(addresses.size() > 1 + evaluators ? 1 : 0);
   if (addresses.size() <= ps + evaluators) {
-    throw InputError("srun started {} tasks, which leaves no trainer beside {} ps{}; raise --ntasks", addresses.size(), ps,
-                     evaluators > 0 ? " and the evaluator" : "");
+    throw InputError(
+        "srun started {} tasks, which leaves no trainer beside {} ps{}; raise --ntasks",
+        addresses.size(), ps, evaluators > 0 ? " and the evaluator" : "");
   }
   TaskConfig config;
   const std::size_t members = addresses.size() - evaluators;
@@ -72,7 +80,10 @@ TaskConfig lay_out(const TaskFlags& flags, const Environment& environment) {
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     // The ps are spread evenly, so that they do not all share one node's network link.
     const bool is_ps = (i + 1) * ps / members > i * ps / members;
-    const std::string role = i >= members ? "evaluator" : is_ps ? "ps" : i == 0 ? "chief" : "worker";
+    const std::string role = i >= members ? "evaluator"
+                             : is_ps      ? "ps"
+                             : i == 0     ? "chief"
+                                          : "worker";
     const TaskId task = config.cluster.add(role, next_index[role]++, addresses[i]);
     if (i == own) config.task = task;
   }
@@ -81,13 +92,15 @@ TaskConfig lay_out(const TaskFlags& flags, const Environment& environment) {
 
 }  // namespace
 
-std::optional<TaskConfig> read_slurm_config(const TaskFlags& flags, const Environment& environment) {
+std::optional<TaskConfig> read_slurm_config(const TaskFlags& flags,
+                                            const Environment& environment) {
   if (!environment("SLURM_STEP_NODELIST")) return std::nullopt;
   try {
     return lay_out(flags, environment);
   } catch (const std::logic_error&) {
-    throw InputError("Slurm's SLURM_STEP_NODELIST, SLURM_STEP_TASKS_PER_NODE, SLURM_NODEID and SLURM_LOCALID "
-                     "do not describe a step; start the task with srun, or give --cluster");
+    throw InputError(
+        "Slurm's SLURM_STEP_NODELIST, SLURM_STEP_TASKS_PER_NODE, SLURM_NODEID and SLURM_LOCALID "
+        "do not describe a step; start the task with srun, or give --cluster");
   }
 }
 

@@ -38,8 +38,9 @@ struct Letter {
 /// Variables by name, each in row order.
 using Variables = std::map<std::string, std::vector<float>>;
 
-/// A user's own member of the cluster. Troupe runs it as a CAF actor: one handler at a time, the same
-/// in one process, across processes and in the simulator. An exception from a handler fails the job.
+/// A user's own member of the cluster. Troupe runs it as a CAF actor: one handler at a time, the
+/// same in one process, across processes and in the simulator. An exception from a handler fails
+/// the job.
 class CustomActor : public Hook {
  public:
   /// It has joined, and the ps hold the model. Call nothing below before this.
@@ -55,14 +56,16 @@ class CustomActor : public Hook {
   /// To another task's custom actor. Letters arrive in order; one to an absent task is dropped.
   template <class Struct, class Fill>
   void send(const Peer& to, Fill fill) {
-    send_any(to, capnp::typeId<Struct>(), [&](capnp::AnyPointer::Builder body) { fill(body.initAs<Struct>()); });
+    send_any(to, capnp::typeId<Struct>(),
+             [&](capnp::AnyPointer::Builder body) { fill(body.initAs<Struct>()); });
   }
 
   /// Fetches the layers' variables that match a pattern, as in `warm_start.variables`. If a ps is
   /// lost, the answer comes once it is back.
   void pull(const std::string& pattern, std::function<void(const Variables&)> then);
   /// The same for rows of an embedding or linear table, one after another.
-  void pull_rows(const std::string& variable, std::vector<std::uint64_t> ids, std::function<void(const std::vector<float>&)> then);
+  void pull_rows(const std::string& variable, std::vector<std::uint64_t> ids,
+                 std::function<void(const std::vector<float>&)> then);
   /// Has the optimizer apply gradients to layers' variables, outside the count of steps. This and
   /// `assign` are made at most once, and make a sync job depend on timing.
   void push(const Variables& gradients);
@@ -80,7 +83,8 @@ class CustomActor : public Hook {
  private:
   friend class CustomMember;
 
-  void send_any(const Peer& to, std::uint64_t type_id, const std::function<void(capnp::AnyPointer::Builder)>& fill);
+  void send_any(const Peer& to, std::uint64_t type_id,
+                const std::function<void(capnp::AnyPointer::Builder)>& fill);
 
   CustomMember* member_ = nullptr;
 };

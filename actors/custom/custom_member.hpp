@@ -36,7 +36,9 @@ class CustomMember final : public Actor {
   void take_values(const Address& from, const Message& message);
   void store(const Variables& variables, bool as_gradient);
   void settle_if_idle();
-  void tell_chief(Message message) const { send({self().task, Part::custom_agent}, std::move(message)); }
+  void tell_chief(Message message) const {
+    send({self().task, Part::custom_agent}, std::move(message));
+  }
   Peer peer(const TaskId& task) const;
 
   std::unique_ptr<CustomActor> actor_;

@@ -10,7 +10,8 @@ namespace troupe {
 namespace {
 
 std::string generate_pem() {
-  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
   const std::unique_ptr<X509, decltype(&X509_free)> certificate(X509_new(), X509_free);
   const std::unique_ptr<BIO, decltype(&BIO_free)> text(BIO_new(BIO_s_mem()), BIO_free);
   X509* made = certificate.get();
@@ -21,9 +22,11 @@ std::string generate_pem() {
       ASN1_INTEGER_set(X509_get_serialNumber(made), 1) == 1 &&
       ASN1_TIME_set_string_X509(X509_getm_notBefore(made), "19700101000000Z") == 1 &&
       ASN1_TIME_set_string_X509(X509_getm_notAfter(made), "99991231235959Z") == 1 &&
-      X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC, subject, -1, -1, 0) == 1 &&
-      X509_set_issuer_name(made, X509_get_subject_name(made)) == 1 && X509_set_pubkey(made, key.get()) == 1 &&
-      X509_sign(made, key.get(), EVP_sha256()) > 0 && PEM_write_bio_X509(text.get(), made) == 1 &&
+      X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC, subject, -1, -1,
+                                 0) == 1 &&
+      X509_set_issuer_name(made, X509_get_subject_name(made)) == 1 &&
+      X509_set_pubkey(made, key.get()) == 1 && X509_sign(made, key.get(), EVP_sha256()) > 0 &&
+      PEM_write_bio_X509(text.get(), made) == 1 &&
       PEM_write_bio_PrivateKey(text.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1;
   if (!fine) throw Failure("OpenSSL could not make the job's credentials");
   char* data = nullptr;
@@ -50,8 +53,9 @@ Credentials::Credentials(Files& files, const std::string& model_dir) {
 
 Credentials::Proof Credentials::prove(std::string_view transcript) const {
   Proof proof{};
-  if (HMAC(EVP_sha256(), pem_.data(), static_cast<int>(pem_.size()), reinterpret_cast<const unsigned char*>(transcript.data()),
-           transcript.size(), proof.data(), nullptr) == nullptr) {
+  if (HMAC(EVP_sha256(), pem_.data(), static_cast<int>(pem_.size()),
+           reinterpret_cast<const unsigned char*>(transcript.data()), transcript.size(),
+           proof.data(), nullptr) == nullptr) {
     throw Failure("OpenSSL could not compute an HMAC");
   }
   return proof;

@@ -29,7 +29,8 @@ struct Exchange {
 
   /// The side keeps a proof from being played back to its maker.
   std::string transcript(char side) const {
-    return side + std::string(bytes_of(std::span(&dialer, 1))).append(bytes_of(std::span(&listener, 1)));
+    return side +
+           std::string(bytes_of(std::span(&dialer, 1))).append(bytes_of(std::span(&listener, 1)));
   }
 };
 static_assert(offsetof(Exchange, listener_proof) == 2 * sizeof(Greeting));
@@ -46,7 +47,8 @@ Greeting write_greeting(const Hello& hello) {
   Greeting greeting{magic, wire::VERSION, {}};
   std::array<std::uint64_t, 2> nonce{};
   KJ_REQUIRE(RAND_bytes(reinterpret_cast<unsigned char*>(nonce.data()), sizeof nonce) == 1);
-  capnp::FlatMessageBuilder message(kj::arrayPtr(reinterpret_cast<capnp::word*>(greeting.hello.data()), greeting.hello.size()));
+  capnp::FlatMessageBuilder message(
+      kj::arrayPtr(reinterpret_cast<capnp::word*>(greeting.hello.data()), greeting.hello.size()));
   auto out = message.initRoot<wire::Hello>();
   out.setFromRole(static_cast<std::uint32_t>(hello.from.task.role));
   out.setFromIndex(hello.from.task.index);
@@ -62,56 +64,73 @@ Greeting write_greeting(const Hello& hello) {
 }
 
 Hello read_greeting(const Greeting& greeting) {
-  const kj::ArrayPtr<const capnp::word> words(reinterpret_cast<const capnp::word*>(greeting.hello.data()), greeting.hello.size());
+  const kj::ArrayPtr<const capnp::word> words(
+      reinterpret_cast<const capnp::word*>(greeting.hello.data()), greeting.hello.size());
   capnp::SegmentArrayMessageReader message(kj::arrayPtr(&words, 1));
   const auto in = message.getRoot<wire::Hello>();
-  return {{{static_cast<Role>(in.getFromRole()), in.getFromIndex()}, static_cast<Part>(in.getFromPart())},
+  return {{{static_cast<Role>(in.getFromRole()), in.getFromIndex()},
+           static_cast<Part>(in.getFromPart())},
           {{static_cast<Role>(in.getToRole()), in.getToIndex()}, static_cast<Part>(in.getToPart())},
-          in.getJobFingerprint(), in.getWantsTls()};
+          in.getJobFingerprint(),
+          in.getWantsTls()};
 }
 
-std::string judge_listener(const Exchange& exchange, const Identity& identity, const Address& wanted) {
+std::string judge_listener(const Exchange& exchange, const Identity& identity,
+                           const Address& wanted) {
   if (exchange.listener.version != wire::VERSION) {
-    return fmt::format("it speaks protocol version {} and this task speaks {}; run one release of Troupe on all tasks",
-                       exchange.listener.version, wire::VERSION);
+    return fmt::format(
+        "it speaks protocol version {} and this task speaks {}; run one release of Troupe on all "
+        "tasks",
+        exchange.listener.version, wire::VERSION);
   }
   if (!identity.credentials.accepts(exchange.listener_proof, exchange.transcript('L'))) {
-    return fmt::format("it has other credentials than those in {}, so the two do not share a model_dir, or it belongs "
-                       "to another job. Give all tasks one folder on a shared file system", identity.model_dir);
+    return fmt::format(
+        "it has other credentials than those in {}, so the two do not share a model_dir, or it "
+        "belongs "
+        "to another job. Give all tasks one folder on a shared file system",
+        identity.model_dir);
   }
   const Hello theirs = read_greeting(exchange.listener);
   if (theirs.job_fingerprint != identity.job_fingerprint) {
     return "it runs a different job file, or has other --set values; give all tasks the same";
   }
-  return theirs.from.task == wanted.task ? "" : "another task of the job listens there; give all tasks the same cluster";
+  return theirs.from.task == wanted.task
+             ? ""
+             : "another task of the job listens there; give all tasks the same cluster";
 }
 
 }  // namespace
 
-kj::Promise<Agreement> greet(kj::AsyncIoStream& stream, const Identity& identity, const Agreement& wish) {
+kj::Promise<Agreement> greet(kj::AsyncIoStream& stream, const Identity& identity,
+                             const Agreement& wish) {
   auto owned = kj::heap<Exchange>();
   Exchange& exchange = *owned;
-  exchange.dialer = write_greeting({wish.dialer, wish.listener, identity.job_fingerprint, wish.tls});
+  exchange.dialer =
+      write_greeting({wish.dialer, wish.listener, identity.job_fingerprint, wish.tls});
   return stream.write(&exchange.dialer, sizeof(Greeting))
       .then([&] { return stream.read(&exchange.listener, answer_bytes); })
       .then([&, agreement = wish]() mutable -> kj::Promise<Agreement> {
-        if (exchange.listener.magic != magic) return KJ_EXCEPTION(FAILED, "something other than Troupe listens there");
+        if (exchange.listener.magic != magic)
+          return KJ_EXCEPTION(FAILED, "something other than Troupe listens there");
         agreement.refusal = judge_listener(exchange, identity, agreement.listener);
         if (!agreement.refusal.empty()) return kj::cp(agreement);
         agreement.tls |= read_greeting(exchange.listener).wants_tls;
         exchange.dialer_proof = identity.credentials.prove(exchange.transcript('D'));
-        return stream.write(exchange.dialer_proof.data(), exchange.dialer_proof.size()).then([agreement] { return agreement; });
+        return stream.write(exchange.dialer_proof.data(), exchange.dialer_proof.size())
+            .then([agreement] { return agreement; });
       })
       .attach(kj::mv(owned));
 }
 
-kj::Promise<Agreement> answer_greeting(kj::AsyncIoStream& stream, const Identity& identity, bool wants_tls) {
+kj::Promise<Agreement> answer_greeting(kj::AsyncIoStream& stream, const Identity& identity,
+                                       bool wants_tls) {
   auto owned = kj::heap<Exchange>();
   Exchange& exchange = *owned;
   return stream.read(&exchange.dialer, sizeof(Greeting))
       .then([&, wants_tls] {
         KJ_REQUIRE(exchange.dialer.magic == magic);
-        exchange.listener = write_greeting({{identity.task}, {}, identity.job_fingerprint, wants_tls});
+        exchange.listener =
+            write_greeting({{identity.task}, {}, identity.job_fingerprint, wants_tls});
         exchange.listener_proof = identity.credentials.prove(exchange.transcript('L'));
         return stream.write(&exchange.listener, answer_bytes);
       })
@@ -120,7 +139,8 @@ kj::Promise<Agreement> answer_greeting(kj::AsyncIoStream& stream, const Identity
         KJ_REQUIRE(exchange.dialer.version == wire::VERSION &&
                    identity.credentials.accepts(exchange.dialer_proof, exchange.transcript('D')));
         const Hello theirs = read_greeting(exchange.dialer);
-        KJ_REQUIRE(theirs.job_fingerprint == identity.job_fingerprint && theirs.to.task == identity.task);
+        KJ_REQUIRE(theirs.job_fingerprint == identity.job_fingerprint &&
+                   theirs.to.task == identity.task);
         return Agreement{theirs.from, theirs.to, wants_tls || theirs.wants_tls, ""};
       })
       .attach(kj::mv(owned));

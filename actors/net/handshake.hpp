@@ -2,8 +2,8 @@
 
 #include <kj/async-io.h>
 
-#include "schema/address.hpp"
 #include "actors/net/credentials.hpp"
+#include "schema/address.hpp"
 
 namespace troupe {
 
@@ -25,7 +25,9 @@ struct Agreement {
 
 // Neither end acts on anything from the other before it has proved that it holds the credentials.
 // Both promises fail if the peer hangs up or is a stranger; they have no deadline of their own.
-kj::Promise<Agreement> greet(kj::AsyncIoStream& stream, const Identity& identity, const Agreement& wish);
-kj::Promise<Agreement> answer_greeting(kj::AsyncIoStream& stream, const Identity& identity, bool wants_tls);
+kj::Promise<Agreement> greet(kj::AsyncIoStream& stream, const Identity& identity,
+                             const Agreement& wish);
+kj::Promise<Agreement> answer_greeting(kj::AsyncIoStream& stream, const Identity& identity,
+                                       bool wants_tls);
 
 }  // namespace troupe

@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration most_time_without_sockets = 1ms;
-/// Waking a sleeping thread takes about this long, so a loop that other threads feed waits awake.
+/// Waking a sleeping thread takes about this long, so a loop whose last wait was short waits awake.
 constexpr Duration spin_time = 60us;
 
 struct IgnoreErrors final : kj::TaskSet::ErrorHandler {
@@ -24,10 +24,12 @@ struct IgnoreErrors final : kj::TaskSet::ErrorHandler {
 }  // namespace
 
 Loop::Loop(const std::string& name) : doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (doorbell_ < 0) throw Failure("cannot start a thread: {}", std::generic_category().message(errno));
+  if (doorbell_ < 0)
+    throw Failure("cannot start a thread: {}", std::generic_category().message(errno));
   const std::lock_guard lock(mutex_);
   thread_ = std::thread([this] { run(); });
-  pthread_setname_np(thread_.native_handle(), name.substr(name.size() - std::min<std::size_t>(name.size(), 15)).c_str());
+  pthread_setname_np(thread_.native_handle(),
+                     name.substr(name.size() - std::min<std::size_t>(name.size(), 15)).c_str());
 }
 
 void Loop::post(std::function<void()> work) {
@@ -38,18 +40,19 @@ void Loop::post(std::function<void()> work) {
   const bool asleep = std::exchange(sleeping_, false);
   const bool from_within = std::this_thread::get_id() == thread_.get_id();
   lock.unlock();
-  if (!from_within) fed_by_threads_.store(true, std::memory_order_relaxed);
   if (asleep) from_within ? wake_->fulfill() : void(eventfd_write(doorbell_, 1));
 }
 
 kj::Promise<void> Loop::delay(Duration duration) {
   // The timer's own `now` is that of the last poll, which a long computation leaves far behind.
-  return io_->provider->getTimer().atTime(kj::systemPreciseMonotonicClock().now() + duration.count() * kj::NANOSECONDS);
+  return io_->provider->getTimer().atTime(kj::systemPreciseMonotonicClock().now() +
+                                          duration.count() * kj::NANOSECONDS);
 }
 
 void Loop::post_after(Duration duration, std::function<void()> work) {
   post([this, duration, due = std::move(work)]() mutable {
-    detach(delay(duration).then([this, now_due = std::move(due)]() mutable { post(std::move(now_due)); }));
+    detach(delay(duration).then(
+        [this, now_due = std::move(due)]() mutable { post(std::move(now_due)); }));
   });
 }
 
@@ -80,11 +83,15 @@ bool Loop::run_one() {
   return true;
 }
 
-bool Loop::spin_for_work() {
-  if (!fed_by_threads_.exchange(false, std::memory_order_relaxed) || sockets_due_) return false;
-  const TimePoint deadline = std::chrono::steady_clock::now() + spin_time;
-  while (!has_work_ && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-  return has_work_;
+void Loop::await_work() {
+  const TimePoint began = std::chrono::steady_clock::now();
+  while (last_wait_ < 2 * spin_time && !has_work_ &&
+         std::chrono::steady_clock::now() - began < spin_time) {
+    std::this_thread::yield();
+    if (attachment_) io_->waitScope.poll();
+  }
+  if (!has_work_) sleep();
+  last_wait_ = std::chrono::steady_clock::now() - began;
 }
 
 void Loop::sleep() {
@@ -104,22 +111,23 @@ void Loop::sleep() {
 void Loop::run() {
   kj::AsyncIoContext context = kj::setupAsyncIo();
   io_ = &context;
-  auto doorbell = context.lowLevelProvider->wrapInputFd(doorbell_.get(), kj::LowLevelAsyncIoProvider::ALREADY_NONBLOCK);
+  auto doorbell = context.lowLevelProvider->wrapInputFd(
+      doorbell_.get(), kj::LowLevelAsyncIoProvider::ALREADY_NONBLOCK);
   IgnoreErrors ignore;
   {
     kj::TaskSet tasks(ignore);
     detached_ = &tasks;
     detach(watch(*doorbell));
     for (TimePoint served = std::chrono::steady_clock::now(); !stopping_;) {
-      if (!run_one() && !spin_for_work()) {
-        sleep();
-      } else if (has_work_ && (sockets_due_ || std::chrono::steady_clock::now() - served > most_time_without_sockets)) {
+      if (!run_one()) {
+        await_work();
+        sockets_due_ = false;
+      } else if (has_work_ && (sockets_due_ || std::chrono::steady_clock::now() - served >
+                                                   most_time_without_sockets)) {
         context.waitScope.poll();
-      } else {
-        continue;
+        sockets_due_ = false;
+        served = std::chrono::steady_clock::now();
       }
-      sockets_due_ = false;
-      served = std::chrono::steady_clock::now();
     }
     attachment_.reset();
   }

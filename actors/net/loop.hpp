@@ -42,7 +42,7 @@ class Loop final : public Executor {
  private:
   void run();
   bool run_one();
-  bool spin_for_work();
+  void await_work();
   void sleep();
   kj::Promise<void> watch(kj::AsyncInputStream& doorbell);
 
@@ -51,7 +51,6 @@ class Loop final : public Executor {
   std::atomic<bool> has_work_{false};
   std::atomic<bool> stopping_{false};
   bool sleeping_ = false;
-  std::atomic<bool> fed_by_threads_{false};
   kj::AutoCloseFd doorbell_;
 
   kj::AsyncIoContext* io_ = nullptr;
@@ -59,6 +58,7 @@ class Loop final : public Executor {
   kj::Own<kj::PromiseFulfiller<void>> wake_;
   std::uint64_t rings_ = 0;
   bool sockets_due_ = false;
+  Duration last_wait_{};
   std::shared_ptr<void> attachment_;
   std::thread thread_;
 };
@@ -72,7 +72,9 @@ class RealPlatform final : public Platform {
   ~RealPlatform() override { stop(); }
 
   TimePoint now() override { return std::chrono::steady_clock::now(); }
-  double unix_time() override { return to_seconds(std::chrono::system_clock::now().time_since_epoch()); }
+  double unix_time() override {
+    return to_seconds(std::chrono::system_clock::now().time_since_epoch());
+  }
   std::uint64_t random() override;
   Loop& executor(const std::string& name) override;
   void offload(std::function<void()> work) override;

@@ -27,7 +27,8 @@ std::unique_ptr<Link> make_network_link(RealPlatform& platform, BufferPool& pool
                                         const NetworkOptions& options, const Log& log);
 
 /// Calls `take` on the loop's thread, and waits for that. Returns why it could not, or nothing.
-std::string listen_on(Loop& loop, const std::string& address, FunctionRef<void(kj::Own<kj::ConnectionReceiver>)> take);
+std::string listen_on(Loop& loop, const std::string& address,
+                      FunctionRef<void(kj::Own<kj::ConnectionReceiver>)> take);
 
 /// "Connection refused", out of all that KJ says about it.
 std::string plain_reason(const kj::Exception& error);

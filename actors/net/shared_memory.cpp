@@ -11,7 +11,8 @@
 
 namespace troupe {
 
-SharedMemory::SharedMemory(BufferPool& pool, std::uint64_t token) : pool_(pool), token_(pool.take(sizeof token)) {
+SharedMemory::SharedMemory(BufferPool& pool, std::uint64_t token)
+    : pool_(pool), token_(pool.take(sizeof token)) {
   token_.as<std::uint64_t>()[0] = token;
 }
 
@@ -19,8 +20,9 @@ std::optional<MemoryOffer> SharedMemory::offer() const {
   const auto region = pool_.region();
   const auto offset = pool_.offset_of(token_);
   if (!region || !offset) return std::nullopt;
-  return MemoryOffer{static_cast<std::uint64_t>(getpid()), static_cast<std::uint64_t>(region->descriptor), region->bytes,
-                     *offset, token_.as<std::uint64_t>()[0]};
+  return MemoryOffer{static_cast<std::uint64_t>(getpid()),
+                     static_cast<std::uint64_t>(region->descriptor), region->bytes, *offset,
+                     token_.as<std::uint64_t>()[0]};
 }
 
 Buffer SharedMemory::map(const MemoryOffer& offer) {
@@ -32,8 +34,10 @@ Buffer SharedMemory::map(const MemoryOffer& offer) {
   const kj::AutoCloseFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   std::uint64_t token = 0;
-  if (file < 0 || fstat(file, &status) != 0 || static_cast<std::uint64_t>(status.st_size) != offer.bytes ||
-      pread(file, &token, sizeof token, static_cast<off_t>(offer.token_offset)) != sizeof token || token != offer.token) {
+  if (file < 0 || fstat(file, &status) != 0 ||
+      static_cast<std::uint64_t>(status.st_size) != offer.bytes ||
+      pread(file, &token, sizeof token, static_cast<off_t>(offer.token_offset)) != sizeof token ||
+      token != offer.token) {
     return {};
   }
   std::shared_ptr<void> mapping = mappings_[token].lock();
@@ -49,7 +53,9 @@ Buffer SharedMemory::map(const MemoryOffer& offer) {
 void SharedMemory::strand(std::uint64_t pid, std::vector<Buffer> buffers) {
   const std::lock_guard lock(mutex_);
   if (!buffers.empty()) stranded_.emplace(pid, std::move(buffers));
-  std::erase_if(stranded_, [](const auto& entry) { return access(fmt::format("/proc/{}", entry.first).c_str(), F_OK) != 0; });
+  std::erase_if(stranded_, [](const auto& entry) {
+    return access(fmt::format("/proc/{}", entry.first).c_str(), F_OK) != 0;
+  });
 }
 
 }  // namespace troupe

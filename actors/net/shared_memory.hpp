@@ -25,7 +25,9 @@ class SharedMemory {
 
   /// Nothing if the pool cannot be shared.
   std::optional<MemoryOffer> offer() const;
-  std::optional<std::size_t> offset_of(const Buffer& buffer) const { return pool_.offset_of(buffer); }
+  std::optional<std::size_t> offset_of(const Buffer& buffer) const {
+    return pool_.offset_of(buffer);
+  }
 
   /// Empty if the peer is in another container or runs as another user.
   Buffer map(const MemoryOffer& offer);

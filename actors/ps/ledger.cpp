@@ -27,7 +27,8 @@ std::vector<LaneState> Ledger::lanes() const {
       least = std::min(least, expected(unit, lane));
       most = std::max(most, expected(unit, lane));
     }
-    states.push_back({lane, least, history_[lane][least % std::tuple_size_v<History>], most > least});
+    states.push_back(
+        {lane, least, history_[lane][least % std::tuple_size_v<History>], most > least});
   }
   return states;
 }

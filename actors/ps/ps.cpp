@@ -31,10 +31,14 @@ void Ps::receive(const Address& from, const Message& message) {
 
 void Ps::serve(const Address& from, const Message& message) {
   const auto root = message.root();
-  expect(root.isPull() || root.isPush() || root.isStore(), "a ps is asked for something other than a pull or a push");
+  expect(root.isPull() || root.isPush() || root.isStore(),
+         "a ps is asked for something other than a pull or a push");
   const bool any_generation = root.isStore() || (root.isPull() && root.getPull().getLatest());
   if (!store_) return;
-  if (!any_generation && (root.isPull() ? root.getPull().getTicket() : root.getPush().getTicket()).getGeneration() != generation_) return;
+  if (!any_generation &&
+      (root.isPull() ? root.getPull().getTicket() : root.getPush().getTicket()).getGeneration() !=
+          generation_)
+    return;
   const TimePoint began = now();
   bytes_moved_ += message.bytes();
   const auto answer = [this](const Address& to, Message values) {
@@ -75,18 +79,22 @@ void Ps::fail(int exit_code, const std::string& reason) {
 void Ps::set_up(wire::Setup::Reader setup) {
   std::vector<Lane> lanes;
   for (const auto lane : setup.getLanes()) lanes.push_back(from_wire(lane));
-  expect(!lanes.empty() && setup.getPsIndex() < setup.getPsCount() && setup.getPsCount() <= most_ps, "a setup has no lanes, or a wrong ps");
+  expect(!lanes.empty() && setup.getPsIndex() < setup.getPsCount() && setup.getPsCount() <= most_ps,
+         "a setup has no lanes, or a wrong ps");
   forget();
   generation_ = setup.getGeneration();
 
   Workspace& workspace = host().workspace();
   const Model& model = workspace.model(text_of(setup.getEncoding()));
   const bool sync = model.job.train.mode == Mode::sync;
-  auto shard = std::make_unique<Shard>(model, setup.getPsIndex(), setup.getPsCount(), Upkeep{true, sync ? lanes.size() : 1, sync}, pool(), team_);
+  auto shard = std::make_unique<Shard>(model, setup.getPsIndex(), setup.getPsCount(),
+                                       Upkeep{true, sync ? lanes.size() : 1, sync}, pool(), team_);
   std::string corruption;
   if (setup.getCheckpoint().size() > 0) {
     try {
-      restore(Checkpoint(workspace.files(), model.job.model_dir + "/" + text_of(setup.getCheckpoint())), *shard);
+      restore(
+          Checkpoint(workspace.files(), model.job.model_dir + "/" + text_of(setup.getCheckpoint())),
+          *shard);
     } catch (const CorruptCheckpoint& fault) {
       corruption = fault.what();
     }
@@ -94,7 +102,8 @@ void Ps::set_up(wire::Setup::Reader setup) {
     warm->load(*shard);
   }
   if (corruption.empty()) {
-    store_ = std::make_unique<Store>(std::move(shard), lanes, setup.getStep(), host().platform(), pool());
+    store_ = std::make_unique<Store>(std::move(shard), lanes, setup.getStep(), host().platform(),
+                                     pool());
     lineage_ = setup.getLineage();
   }
   tell_chief(make([&](Out answer) {

@@ -10,7 +10,8 @@ namespace troupe {
 /// generation, and writes its part of each checkpoint while it does.
 class Ps final : public Actor {
  public:
-  Ps(Host& host, const TaskId& task, ThreadTeam& team) : Actor(host, {task, Part::ps}), team_(team) {}
+  Ps(Host& host, const TaskId& task, ThreadTeam& team)
+      : Actor(host, {task, Part::ps}), team_(team) {}
 
   void start() override;
   void receive(const Address& from, const Message& message) override;
@@ -27,7 +28,9 @@ class Ps final : public Actor {
   void save_more(const std::shared_ptr<Saving>& saving);
   void describe(wire::PsState::Builder state) const;
   void describe(wire::PsLoad::Builder load) const;
-  void tell_chief(Message message) const { send({self().task, Part::ps_agent}, std::move(message)); }
+  void tell_chief(Message message) const {
+    send({self().task, Part::ps_agent}, std::move(message));
+  }
 
   ThreadTeam& team_;
   std::uint64_t generation_ = 0;

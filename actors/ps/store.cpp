@@ -10,7 +10,9 @@ namespace {
 
 constexpr std::size_t most_row_floats = std::size_t{1} << 27U;
 
-std::size_t count_units(Shard& shard) { return shard.dense().size() + (shard.tables().empty() ? 0 : 1); }
+std::size_t count_units(Shard& shard) {
+  return shard.dense().size() + (shard.tables().empty() ? 0 : 1);
+}
 
 }  // namespace
 
@@ -45,12 +47,15 @@ bool Store::is_frozen(const Unit& unit) const {
   return unit.dense != nullptr && model_.variables[unit.dense->slice.variable].frozen;
 }
 
-std::size_t Store::read_rows(const Message& message, wire::Rows::Reader rows, Contribution& into) const {
-  expect(has_tables() && rows.getCounts().size() == shard_->tables().size(), "the rows are not of this model's tables");
+std::size_t Store::read_rows(const Message& message, wire::Rows::Reader rows,
+                             Contribution& into) const {
+  expect(has_tables() && rows.getCounts().size() == shard_->tables().size(),
+         "the rows are not of this model's tables");
   for (const std::uint32_t count : rows.getCounts()) into.counts.push_back(count);
   into.ids = message.hold(rows.getIds());
   const auto floats = shard_->measure({into.counts, into.ids.as<std::uint64_t>()});
-  expect(floats && *floats < most_row_floats, "a row id is out of range or not on this ps, or there are too many");
+  expect(floats && *floats < most_row_floats,
+         "a row id is out of range or not on this ps, or there are too many");
   return floats.value_or(0);
 }
 
@@ -74,7 +79,8 @@ void Store::push(const Address& from, const Message& message, Answer answer) {
   const std::uint64_t count = batch.getCount();
   const Lane after = from_wire(batch.getAfter());
   const Contribution blank{true, batch.getRows(), push.getScale()};
-  expect(lane < ledger_.lane_count() && std::cmp_less_equal(blank.rows, model_.job.train.batch_size) &&
+  expect(lane < ledger_.lane_count() &&
+             std::cmp_less_equal(blank.rows, model_.job.train.batch_size) &&
              (sync_ || blank.rows > 0) && blank.scale >= 0 && blank.scale <= 1,
          "a batch's lane, rows or scale is out of range");
 
@@ -86,18 +92,24 @@ void Store::push(const Address& from, const Message& message, Answer answer) {
     request.units.push_back(index);
     const bool has_data = blank.rows > 0 && !is_frozen(units_[index]);
     const Slice& slice = units_[index].dense->slice;
-    arriving_.emplace_back(blank).gradient = floats_of(message, tensor, has_data ? slice.count : 0, pool_);
+    arriving_.emplace_back(blank).gradient =
+        floats_of(message, tensor, has_data ? slice.count : 0, pool_);
     // The scale clips gradients, and a statistic is none.
-    if (model_.variables[slice.variable].role == Variable::Role::statistic) arriving_.back().scale = 1;
+    if (model_.variables[slice.variable].role == Variable::Role::statistic)
+      arriving_.back().scale = 1;
   }
   if (push.hasRows()) {
     Contribution& rows = arriving_.emplace_back(blank);
     const std::size_t floats = read_rows(message, push.getRows(), rows);
     rows.gradient = message.hold(push.getRows().getGradients());
-    expect(rows.gradient.bytes() == floats * sizeof(float), "the rows' gradients have the wrong size");
+    expect(rows.gradient.bytes() == floats * sizeof(float),
+           "the rows' gradients have the wrong size");
     request.units.push_back(table_unit());
   }
-  expect(!request.units.empty() && std::ranges::all_of(request.units, [&](std::size_t unit) { return count <= ledger_.expected(unit, lane); }),
+  expect(!request.units.empty() &&
+             std::ranges::all_of(
+                 request.units,
+                 [&](std::size_t unit) { return count <= ledger_.expected(unit, lane); }),
          "a push is empty, or skips a batch");
 
   // This is the duplicate check: a unit that has had this batch leaves it alone.
@@ -165,19 +177,26 @@ void Store::apply(std::size_t index, std::span<Contribution> parts) {
     if (unit.dense != nullptr) {
       gradients_.push_back({part.gradient.floats(), part.scale});
     } else {
-      row_batches_.push_back({part.counts, part.ids.as<std::uint64_t>(), part.gradient.floats(), part.scale});
+      row_batches_.push_back(
+          {part.counts, part.ids.as<std::uint64_t>(), part.gradient.floats(), part.scale});
       platform_.account(Effort::table_rows, static_cast<double>(row_batches_.back().ids.size()));
     }
   }
   if (unit.dense != nullptr) {
-    platform_.account(Effort::updated_floats, static_cast<double>(unit.dense->slice.count) * (2 + static_cast<double>(gradients_.size())) / 3);
+    platform_.account(Effort::updated_floats, static_cast<double>(unit.dense->slice.count) *
+                                                  (2 + static_cast<double>(gradients_.size())) / 3);
   }
   if (platform_.skips_arithmetic()) return;
   const std::uint64_t step = base_step_ + ledger_.version(index);
-  if (unit.dense != nullptr ? shard_->update(*unit.dense, gradients_, step) : shard_->update_rows(row_batches_, step)) return;
-  throw Failure("the gradient of {} is not finite at step {}, and no checkpoint holds it. Lower the learning rate, "
-                "set `train.clip_norm`, or scale the inputs",
-                unit.dense != nullptr ? model_.variables[unit.dense->slice.variable].name : "a table", step + 1);
+  if (unit.dense != nullptr ? shard_->update(*unit.dense, gradients_, step)
+                            : shard_->update_rows(row_batches_, step))
+    return;
+  throw Failure(
+      "the gradient of {} is not finite at step {}, and no checkpoint holds it. Lower the learning "
+      "rate, "
+      "set `train.clip_norm`, or scale the inputs",
+      unit.dense != nullptr ? model_.variables[unit.dense->slice.variable].name : "a table",
+      step + 1);
 }
 
 void Store::store(const Address& from, const Message& message, Answer answer) {
@@ -186,8 +205,11 @@ void Store::store(const Address& from, const Message& message, Answer answer) {
   std::vector<Buffer> arrived;
   for (const auto tensor : store.getSlices()) {
     request.units.push_back(unit_of(tensor.getId()));
-    arrived.push_back(floats_of(message, tensor, units_[request.units.back()].dense->slice.count, pool_));
-    expect(std::ranges::all_of(arrived.back().as<float>(), [](float value) { return std::isfinite(value); }), "a value is not finite");
+    arrived.push_back(
+        floats_of(message, tensor, units_[request.units.back()].dense->slice.count, pool_));
+    expect(std::ranges::all_of(arrived.back().as<float>(),
+                               [](float value) { return std::isfinite(value); }),
+           "a value is not finite");
   }
   expect(!arrived.empty(), "a store holds nothing");
   for (std::size_t i = 0; i < arrived.size(); ++i) {
@@ -204,7 +226,8 @@ void Store::store(const Address& from, const Message& message, Answer answer) {
 
 bool Store::is_due(const Request& request) const {
   return !sync_ || request.latest || std::ranges::all_of(request.units, [&](std::size_t unit) {
-    return ledger_.version(unit) >= request.version || (request.answers_push && units_[unit].exhausted);
+    return ledger_.version(unit) >= request.version ||
+           (request.answers_push && units_[unit].exhausted);
   });
 }
 
@@ -219,7 +242,8 @@ Message Store::values_for(const Request& request) {
   auto values = message->initValues();
   to_wire(request.ticket, values.initTicket());
   values.setAnswersPush(request.answers_push);
-  if (request.since != TimePoint()) values.setHeldSeconds(static_cast<float>(to_seconds(platform_.now() - request.since)));
+  if (request.since != TimePoint())
+    values.setHeldSeconds(static_cast<float>(to_seconds(platform_.now() - request.since)));
 
   const bool exact = sync_ && !request.latest;
   wire::Verdict verdict = request.verdict;
@@ -232,17 +256,24 @@ Message Store::values_for(const Request& request) {
   }
   values.setVerdict(verdict);
   values.setVersion(version);
-  if (verdict == wire::Verdict::EXHAUSTED || verdict == wire::Verdict::BEHIND) return message.finish();
+  if (verdict == wire::Verdict::EXHAUSTED || verdict == wire::Verdict::BEHIND)
+    return message.finish();
 
   // A step that some units have applied is redone on the values from before it.
-  const auto wants_previous = [&](std::size_t unit) { return exact && ledger_.version(unit) > request.version; };
-  const auto travels = [&](std::size_t unit) { return units_[unit].dense != nullptr && !(request.answers_push && is_frozen(units_[unit])); };
-  auto slices = values.initSlices(static_cast<unsigned>(std::ranges::count_if(request.units, travels)));
+  const auto wants_previous = [&](std::size_t unit) {
+    return exact && ledger_.version(unit) > request.version;
+  };
+  const auto travels = [&](std::size_t unit) {
+    return units_[unit].dense != nullptr && !(request.answers_push && is_frozen(units_[unit]));
+  };
+  auto slices =
+      values.initSlices(static_cast<unsigned>(std::ranges::count_if(request.units, travels)));
   unsigned next = 0;
   for (const std::size_t unit : request.units) {
     if (!travels(unit)) continue;
     const Shard::Dense& dense = *units_[unit].dense;
-    const Buffer& weights = wants_previous(unit) && !dense.previous.empty() ? dense.previous : dense.weights;
+    const Buffer& weights =
+        wants_previous(unit) && !dense.previous.empty() ? dense.previous : dense.weights;
     if (!request.latest && travels_as_bf16(model_, dense.slice.variable)) {
       to_wire_bf16(message, units_[unit].slice, weights, pool_, slices[next++]);
     } else {
@@ -254,7 +285,8 @@ Message Store::values_for(const Request& request) {
     const RowBatch wanted{request.rows.counts, request.rows.ids.as<std::uint64_t>()};
     const bool previous = wants_previous(table_unit());
     platform_.account(Effort::table_rows, static_cast<double>(wanted.ids.size()));
-    if (!platform_.skips_arithmetic()) shard_->read_rows(wanted, table_step() - (previous ? 1 : 0), previous, rows.floats());
+    if (!platform_.skips_arithmetic())
+      shard_->read_rows(wanted, table_step() - (previous ? 1 : 0), previous, rows.floats());
     values.adoptRows(message.data(rows));
   }
   return message.finish();

@@ -26,7 +26,9 @@ class Store {
   std::vector<LaneState> lanes() const { return ledger_.lanes(); }
   std::uint64_t base_step() const { return base_step_; }
   /// The global step that the tables are at.
-  std::uint64_t table_step() const { return base_step_ + (has_tables() ? ledger_.version(table_unit()) : 0); }
+  std::uint64_t table_step() const {
+    return base_step_ + (has_tables() ? ledger_.version(table_unit()) : 0);
+  }
   std::uint64_t pushes() const { return pushes_; }
   std::uint64_t staleness() const { return staleness_; }
 

@@ -13,7 +13,8 @@ int Host::threads_of(const TaskId& task) const {
   if (options().threads > 0) return options().threads;
   // A ps beside trainers works while one of them waits for it, and so takes that one's share.
   std::size_t sharers = cluster().neighbours(task, cluster().trainers()).size();
-  if (task.role == Role::ps) sharers = std::max(sharers, cluster().neighbours(task, cluster().tasks(Role::ps)).size());
+  if (task.role == Role::ps)
+    sharers = std::max(sharers, cluster().neighbours(task, cluster().tasks(Role::ps)).size());
   return std::max(1, available_cores() / static_cast<int>(std::max<std::size_t>(sharers, 1)));
 }
 
@@ -24,9 +25,9 @@ ThreadTeam& Host::team(const std::string& name, int size) {
 
 void Host::spawn(std::unique_ptr<Actor> actor, const Placing& placing) {
   const Address address = actor->self();
-  auto mailbox = std::make_unique<Mailbox>(system(), platform().executor(placing.executor), *actor,
-                                           placing.floats && holds_all_tasks(),
-                                           [this, address](std::string_view line) { log(address.task, std::string(line)); });
+  auto mailbox = std::make_unique<Mailbox>(
+      system(), platform().executor(placing.executor), *actor, placing.floats && holds_all_tasks(),
+      [this, address](std::string_view line) { log(address.task, std::string(line)); });
   const std::unique_lock lock(mutex_);
   if (started_) mailbox->call([&added = *actor] { added.start(); });
   alive_ += placing.keeps_alive ? 1 : 0;
@@ -38,7 +39,8 @@ void Host::start() {
   const std::unique_lock lock(mutex_);
   started_ = true;
   if (parts_.link != nullptr) parts_.link->open(*this);
-  for (auto& [address, entry] : actors_) entry.mailbox->call([&actor = *entry.actor] { actor.start(); });
+  for (auto& [address, entry] : actors_)
+    entry.mailbox->call([&actor = *entry.actor] { actor.start(); });
 }
 
 void Host::finish(int exit_code) {
@@ -65,7 +67,8 @@ const Host::Entry* Host::find(const Address& address) const {
 
 void Host::route(const Address& from, const Address& to, Message message, bool dial) {
   if (const Entry* local = find(to)) {
-    local->mailbox->deliver(from, std::move(message), to.part == Part::ps ? find(from)->mailbox.get() : nullptr);
+    local->mailbox->deliver(from, std::move(message),
+                            to.part == Part::ps ? find(from)->mailbox.get() : nullptr);
   } else if (parts_.link != nullptr && to.task != from.task) {
     parts_.link->send(from, to, std::move(message), dial);
   }
@@ -89,7 +92,8 @@ void Host::deliver(const Address& from, const Address& to, Message message) {
 
 void Host::report_loss(const Address& peer, const Address& local, Fault fault) {
   if (const Entry* entry = find(local)) {
-    entry->mailbox->call([&actor = *entry->actor, peer, why = std::move(fault)] { actor.on_loss(peer, why); });
+    entry->mailbox->call(
+        [&actor = *entry->actor, peer, why = std::move(fault)] { actor.on_loss(peer, why); });
   }
 }
 

@@ -17,7 +17,7 @@ struct HostOptions {
   Duration startup_timeout = std::chrono::minutes(10);
   int threads = 0;  ///< For each trainer and ps; 0 for a fair share of the cores.
   std::string devices;
-  std::string address;  ///< Where others reach it.
+  std::string address;      ///< Where others reach it.
   bool names_tasks = true;  ///< Whether a line of the log begins with its task.
   /// Called by the chief several times a second, and at the end.
   std::function<void(const JobStatus&)> on_status;

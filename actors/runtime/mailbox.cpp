@@ -61,7 +61,8 @@ std::shared_ptr<caf::actor_system> make_actor_system() {
 struct Mailbox::State {
   template <class Content>
   void post(Content content, caf::execution_unit* sender) const {
-    handle->enqueue(caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(content)), sender);
+    handle->enqueue(
+        caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(content)), sender);
   }
 
   ExecutorUnit unit;
@@ -70,22 +71,28 @@ struct Mailbox::State {
 
 Mailbox::Mailbox(caf::actor_system& system, Executor& executor, Actor& actor, bool floats, Log log)
     : executor_(executor), state_(std::make_unique<State>(State{{system, executor}, {}})) {
-  const auto definition = [&actor, report = std::move(log)](caf::event_based_actor*) -> caf::behavior {
+  const auto definition = [&actor,
+                           report = std::move(log)](caf::event_based_actor*) -> caf::behavior {
     return {[&actor, report](Delivery& delivery) {
               // Moving it out lets its tensors go when the handler is done with them.
-              guard(actor, report, [&] { actor.receive(delivery.from, Message(std::move(delivery.message))); });
+              guard(actor, report,
+                    [&] { actor.receive(delivery.from, Message(std::move(delivery.message))); });
             },
             [&actor, report](Call& call) { guard(actor, report, call.handler); }};
   };
-  state_->handle = system.spawn<PinnedActor, caf::hidden + caf::lazy_init>(&state_->unit, floats, definition);
+  state_->handle =
+      system.spawn<PinnedActor, caf::hidden + caf::lazy_init>(&state_->unit, floats, definition);
 }
 
 Mailbox::~Mailbox() = default;
 
 void Mailbox::deliver(const Address& from, Message message, const Mailbox* sender) const {
-  state_->post(Delivery{from, std::move(message)}, sender != nullptr ? &sender->state_->unit : nullptr);
+  state_->post(Delivery{from, std::move(message)},
+               sender != nullptr ? &sender->state_->unit : nullptr);
 }
 
-void Mailbox::call(std::function<void()> handler) const { state_->post(Call{std::move(handler)}, nullptr); }
+void Mailbox::call(std::function<void()> handler) const {
+  state_->post(Call{std::move(handler)}, nullptr);
+}
 
 }  // namespace troupe

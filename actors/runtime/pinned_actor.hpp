@@ -10,7 +10,8 @@ namespace troupe {
 /// Lets CAF run actors on an Executor: a thread that also serves their sockets, or a simulated one.
 class ExecutorUnit final : public caf::execution_unit {
  public:
-  ExecutorUnit(caf::actor_system& system, Executor& executor) : caf::execution_unit(&system), executor_(executor) {}
+  ExecutorUnit(caf::actor_system& system, Executor& executor)
+      : caf::execution_unit(&system), executor_(executor) {}
 
   void exec_later(caf::resumable* job) override {
     executor_.post([this, owned = caf::intrusive_ptr<caf::resumable>(job, false)] {
@@ -31,13 +32,17 @@ class PinnedActor : public caf::event_based_actor {
   using Definition = std::function<caf::behavior(caf::event_based_actor*)>;
 
   PinnedActor(caf::actor_config& config, ExecutorUnit* home, bool floats, Definition definition)
-      : caf::event_based_actor(config), home_(home), floats_(floats), definition_(std::move(definition)) {}
+      : caf::event_based_actor(config),
+        home_(home),
+        floats_(floats),
+        definition_(std::move(definition)) {}
 
   caf::behavior make_behavior() override { return definition_(this); }
 
   using caf::event_based_actor::enqueue;
   void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* waker) override {
-    caf::event_based_actor::enqueue(std::move(element), floats_ && waker != nullptr ? waker : home_);
+    caf::event_based_actor::enqueue(std::move(element),
+                                    floats_ && waker != nullptr ? waker : home_);
   }
 
  private:

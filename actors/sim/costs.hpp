@@ -16,7 +16,7 @@ struct Efforts : std::array<double, 4> {
 struct Costs {
   Efforts seconds_per{{1e-7, 1e-11, 3e-10, 2e-8}};
   double latency_seconds = 50e-6;
-  double bytes_per_second = 1.25e9;  ///< In and out of each task.
+  double bytes_per_second = 1.25e9;   ///< In and out of each task.
   double seconds_per_message = 5e-6;  ///< Of the sender's thread, and of the receiver's.
   double seconds_per_byte = 4e-10;    ///< The same: copying and encrypting.
   double disk_seconds = 2e-3;         ///< For each piece of file work.
@@ -27,7 +27,10 @@ struct Costs {
 
   /// Tasks that share this many cores and their memory.
   static Costs of_one_host(int cores) {
-    return {.latency_seconds = 8e-6, .bytes_per_second = 1e12, .seconds_per_byte = 2e-11, .shared_cores = cores};
+    return {.latency_seconds = 8e-6,
+            .bytes_per_second = 1e12,
+            .seconds_per_byte = 2e-11,
+            .shared_cores = cores};
   }
 };
 

@@ -5,7 +5,9 @@
 namespace troupe {
 namespace {
 
-std::string lasting(const std::string& what, Duration length) { return fmt::format("{} for {:.3f} s", what, to_seconds(length)); }
+std::string lasting(const std::string& what, Duration length) {
+  return fmt::format("{} for {:.3f} s", what, to_seconds(length));
+}
 
 }  // namespace
 
@@ -49,7 +51,8 @@ void Simulation::reset_connections(const Peer& task) {
 
 void Simulation::cut_off(const Peer& task, const std::optional<Peer>& other, Duration length) {
   const auto far = other ? std::optional(state_->id_of(*other)) : std::nullopt;
-  state_->note_fault(state_->cluster.name(state_->id_of(task)), lasting("cut off from " + (far ? state_->cluster.name(*far) : "all"), length));
+  state_->note_fault(state_->cluster.name(state_->id_of(task)),
+                     lasting("cut off from " + (far ? state_->cluster.name(*far) : "all"), length));
   state_->network.cut(state_->id_of(task), far, length);
 }
 
@@ -62,7 +65,9 @@ void Simulation::cut_power(Duration down_for) {
   state_->files.drop_unsynced();
 }
 
-void Simulation::kill_writer(int count, Duration down_for) { state_->writer_to_kill = {count, down_for}; }
+void Simulation::kill_writer(int count, Duration down_for) {
+  state_->writer_to_kill = {count, down_for};
+}
 
 void Simulation::fill_disk(Duration length) {
   state_->note_fault("disk", lasting("full", length));
@@ -75,7 +80,8 @@ void Simulation::corrupt_checkpoint() {
   if (steps.size() < 2 || workspace().has_ended()) return;
   auto names = state_->files.list(store.folder(steps.back()));
   std::erase(names, "lock");
-  const std::string path = store.folder(steps.back()) + "/" + names[state_->world.random() % names.size()];
+  const std::string path =
+      store.folder(steps.back()) + "/" + names[state_->world.random() % names.size()];
   state_->note_fault("disk", "a bit flips in " + path);
   state_->files.flip_bit(path, state_->world.random());
 }
@@ -83,7 +89,8 @@ void Simulation::corrupt_checkpoint() {
 void Simulation::add_random_faults(int count, std::uint64_t messages) {
   World& world = state_->world;
   std::vector<Peer> peers;
-  for (const auto& entry : state_->tasks) peers.push_back({state_->cluster.role_name(entry.first.role), entry.first.index});
+  for (const auto& entry : state_->tasks)
+    peers.push_back({state_->cluster.role_name(entry.first.role), entry.first.index});
   // From a millisecond to well past the timeout, with as many of each magnitude.
   const double longest = 3 * workspace().job().train.task_timeout_secs;
   bool disk_is_spent = false;  // A disk that fails again and again rightly ends a job.
@@ -113,7 +120,8 @@ void Simulation::add_random_faults(int count, std::uint64_t messages) {
     const std::size_t kind = world.random() % (kinds.size() - (disk_is_spent ? disk_kinds : 0));
     disk_is_spent |= kind >= kinds.size() - disk_kinds;
     // Every other fault comes close behind the last, and so strikes during its recovery.
-    when = i > 0 && world.chance() < 0.5 ? when + world.random() % 40 : world.random() % (messages + 1);
+    when = i > 0 && world.chance() < 0.5 ? when + world.random() % 40
+                                         : world.random() % (messages + 1);
     at_message(when, kinds[kind]);
   }
 }

@@ -22,8 +22,10 @@ Job endless(const Job& job) {
 /// Runs until so many batches have been read since the start, and returns the rows.
 double run_to(Simulation& simulation, double batches) {
   const double rows = batches * simulation.workspace().job().train.batch_size;
-  const auto outcome = simulation.run([&] { return simulation.efforts()[Effort::input_rows] >= rows; });
-  if (!outcome.problem.empty()) throw Failure("the simulated job failed: {}\n{}", outcome.problem, outcome.log);
+  const auto outcome =
+      simulation.run([&] { return simulation.efforts()[Effort::input_rows] >= rows; });
+  if (!outcome.problem.empty())
+    throw Failure("the simulated job failed: {}\n{}", outcome.problem, outcome.log);
   return simulation.efforts()[Effort::input_rows];
 }
 
@@ -37,7 +39,8 @@ Efforts rates_for(Workspace& workspace, const BatchCost& cost) {
   Efforts rates = Costs().seconds_per;
   const auto scale = [&](double seconds, std::initializer_list<Effort> kinds) {
     double nominal = 0;
-    for (const Effort kind : kinds) nominal += (lone.efforts()[kind] - before[kind]) / batches * rates[kind];
+    for (const Effort kind : kinds)
+      nominal += (lone.efforts()[kind] - before[kind]) / batches * rates[kind];
     for (const Effort kind : kinds) rates[kind] *= nominal > 0 ? seconds / nominal : 0;
   };
   scale(cost.input, {Effort::input_rows});
@@ -66,24 +69,35 @@ BatchCost BatchCost::of(const JobStatus& status) {
 BatchCost BatchCost::measure(Workspace& workspace) {
   Job job = endless(workspace.job());
   job.data.shuffle = workspace.job().data.shuffle;
-  Simulation simulation(std::move(job), {.cluster = {1, 1}, .costs = {.uses_stopwatch = true}, .lender = &workspace});
-  // The ps reports each second; stopping just after a report keeps its figure and the trainer's alike.
+  Simulation simulation(
+      std::move(job), {.cluster = {1, 1}, .costs = {.uses_stopwatch = true}, .lender = &workspace});
+  // The ps reports each second; stopping just after a report keeps its figure and the trainer's
+  // alike.
   Simulation::Outcome outcome;
   for (double busy = 0;;) {
     const Duration until = simulation.elapsed() + std::chrono::milliseconds(50);
     outcome = simulation.run([&] { return simulation.elapsed() >= until; });
-    if (!outcome.problem.empty()) throw Failure("the simulated job failed: {}\n{}", outcome.problem, outcome.log);
+    if (!outcome.problem.empty())
+      throw Failure("the simulated job failed: {}\n{}", outcome.problem, outcome.log);
     const JobStatus& status = outcome.status;
-    const bool is_fresh = !status.ps.empty() && std::exchange(busy, status.ps[0].busy_seconds) != status.ps[0].busy_seconds;
-    if (is_fresh && status.training_seconds > 1.5 && status.workers[0].batches >= 3) return of(status);
+    const bool is_fresh = !status.ps.empty() && std::exchange(busy, status.ps[0].busy_seconds) !=
+                                                    status.ps[0].busy_seconds;
+    if (is_fresh && status.training_seconds > 1.5 && status.workers[0].batches >= 3)
+      return of(status);
   }
 }
 
 double forecast(Workspace& workspace, const Scenario& scenario, std::uint64_t seed) {
-  SimulationOptions options{.cluster = {scenario.trainers, scenario.ps}, .seed = seed, .costs = scenario.machines, .skips_arithmetic = true, .lender = &workspace};
+  SimulationOptions options{.cluster = {scenario.trainers, scenario.ps},
+                            .seed = seed,
+                            .costs = scenario.machines,
+                            .skips_arithmetic = true,
+                            .lender = &workspace};
   options.costs.seconds_per = rates_for(workspace, scenario.cost);
   Simulation simulation(endless(workspace.job()), options);
-  if (scenario.straggler > 1 && scenario.trainers > 1) simulation.slow_down({"worker", static_cast<std::uint32_t>(scenario.trainers - 2)}, scenario.straggler);
+  if (scenario.straggler > 1 && scenario.trainers > 1)
+    simulation.slow_down({"worker", static_cast<std::uint32_t>(scenario.trainers - 2)},
+                         scenario.straggler);
 
   const Job& job = workspace.job();
   const std::size_t crews = scenario.trainers / group_size(job, scenario.trainers);
@@ -92,7 +106,8 @@ double forecast(Workspace& workspace, const Scenario& scenario, std::uint64_t se
   const double warm_up = std::max(4.0, std::ceil(40 / round)) * round;
   const double rows_before = run_to(simulation, warm_up);
   const Duration before = simulation.elapsed();
-  const double rows = run_to(simulation, warm_up + std::max(6.0, std::ceil(200 / round)) * round) - rows_before;
+  const double rows =
+      run_to(simulation, warm_up + std::max(6.0, std::ceil(200 / round)) * round) - rows_before;
   // What backups compute is not trained twice.
   return rows * static_cast<double>(lanes) / round / to_seconds(simulation.elapsed() - before);
 }

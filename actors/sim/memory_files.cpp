@@ -31,7 +31,8 @@ class MemoryFiles::Handle final : public ReadFile, public WriteFile {
 };
 
 void MemoryFiles::change(const std::string& path) const {
-  if (!is_inside(path)) throw Failure("cannot write {}: a simulation writes only in model_dir", path);
+  if (!is_inside(path))
+    throw Failure("cannot write {}: a simulation writes only in model_dir", path);
   if (before_change) before_change(path);
 }
 
@@ -50,7 +51,9 @@ std::vector<std::string> MemoryFiles::files_at(const std::string& path) const {
   if (files_.contains(path)) return {path};
   std::vector<std::string> found;
   const std::string prefix = path + "/";
-  for (auto file = files_.lower_bound(prefix); file != files_.end() && file->first.starts_with(prefix); ++file) found.push_back(file->first);
+  for (auto file = files_.lower_bound(prefix);
+       file != files_.end() && file->first.starts_with(prefix); ++file)
+    found.push_back(file->first);
   return found;
 }
 
@@ -68,8 +71,10 @@ void MemoryFiles::rename(const std::string& from, const std::string& to) {
   change(to);
   const auto moved = files_at(from);
   if (moved.empty()) throw Failure("cannot write {}: No such file or directory", to);
-  if (!files_.contains(to) && !files_at(to).empty()) throw Failure("cannot write {}: Directory not empty", to);
-  for (const std::string& path : moved) files_[to + path.substr(from.size())] = std::move(files_.extract(path).mapped());
+  if (!files_.contains(to) && !files_at(to).empty())
+    throw Failure("cannot write {}: Directory not empty", to);
+  for (const std::string& path : moved)
+    files_[to + path.substr(from.size())] = std::move(files_.extract(path).mapped());
 }
 
 bool MemoryFiles::rename_if_absent(const std::string& from, const std::string& to) {
@@ -103,7 +108,9 @@ FileLock MemoryFiles::try_lock(const std::string& path, Sharing sharing) {
   const auto content = files_[path];
   if (content->has_writer || (exclusive && content->readers > 0)) return nullptr;
   exclusive ? void(content->has_writer = true) : void(++content->readers);
-  return {content.get(), [content, exclusive](void*) { exclusive ? void(content->has_writer = false) : void(--content->readers); }};
+  return {content.get(), [content, exclusive](void*) {
+            exclusive ? void(content->has_writer = false) : void(--content->readers);
+          }};
 }
 
 }  // namespace troupe

@@ -40,7 +40,8 @@ class Network {
     Network& network;
     Life& life;
     Inbox* inbox = nullptr;
-    std::map<std::pair<Address, Address>, std::shared_ptr<Connection>> connections;  // By local, peer.
+    std::map<std::pair<Address, Address>, std::shared_ptr<Connection>>
+        connections;  // By local, peer.
     TimePoint sending_until;
     TimePoint receiving_until;
   };
@@ -68,7 +69,8 @@ class Network {
   void transmit(const std::shared_ptr<Connection>& connection, std::size_t to, Message message);
   void arrive(const std::shared_ptr<Connection>& connection, std::size_t to, Message message);
   void close(const std::shared_ptr<Connection>& connection, std::size_t side, bool gracefully);
-  void report_loss(const std::shared_ptr<Connection>& connection, std::size_t side, TimePoint time, const char* reason);
+  void report_loss(const std::shared_ptr<Connection>& connection, std::size_t side, TimePoint time,
+                   const char* reason);
   void time_out_if_cut(const std::shared_ptr<Connection>& connection);
   void on_thread_of(const End& end, TimePoint time, std::function<void()> action);
   TimePoint passable_at(const Connection& connection) const;

@@ -19,8 +19,8 @@ struct SimulationOptions {
   Workspace* lender = nullptr;
 };
 
-/// A whole cluster on virtual time, in the caller's thread: the production actors, a process for each
-/// task, and model_dir in memory. The same job and options give the same run.
+/// A whole cluster on virtual time, in the caller's thread: the production actors, a process for
+/// each task, and model_dir in memory. The same job and options give the same run.
 class Simulation {
  public:
   struct Outcome {

@@ -13,7 +13,8 @@ class Trace {
   explicit Trace(bool keeps_timeline) : keeps_timeline_(keeps_timeline) {}
 
   void mix(std::uint64_t value);
-  void span(const std::string& task, const std::string& thread, const char* name, TimePoint start, Duration length);
+  void span(const std::string& task, const std::string& thread, const char* name, TimePoint start,
+            Duration length);
   void instant(const std::string& task, const std::string& text, TimePoint time);
 
   std::uint64_t fingerprint() const { return fingerprint_; }
@@ -21,7 +22,8 @@ class Trace {
   std::string timeline() const { return "{\"traceEvents\":[" + events_ + "\n]}\n"; }
 
  private:
-  void add(const std::string& task, const std::string& thread, const std::string& name, TimePoint time, const std::string& rest);
+  void add(const std::string& task, const std::string& thread, const std::string& name,
+           TimePoint time, const std::string& rest);
   std::size_t number_of(const char* kind, const std::string& name, std::size_t process);
 
   bool keeps_timeline_;

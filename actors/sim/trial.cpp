@@ -30,16 +30,22 @@ Trials::Trial Trials::run(std::uint64_t seed, int faults) {
 
 std::string Trials::broken_promise(const Trial& trial) const {
   // Where a result ends the job, the step at which it does depends on timing.
-  if (job_.evaluation.early_stopping || !options_.extensions.hooks.empty() || !options_.extensions.actors.empty()) return "";
+  if (job_.evaluation.early_stopping || !options_.extensions.hooks.empty() ||
+      !options_.extensions.actors.empty())
+    return "";
   const JobStatus& got = trial.outcome.status;
   const JobStatus& wanted = calm_.outcome.status;
   const bool sync = job_.train.mode == Mode::sync;
   // An async job that ends at `max_steps` may have met more or fewer of the epochs' short batches.
-  const bool is_cut_short = !sync && job_.train.max_steps && std::cmp_equal(wanted.step, *job_.train.max_steps);
+  const bool is_cut_short =
+      !sync && job_.train.max_steps && std::cmp_equal(wanted.step, *job_.train.max_steps);
   if (got.step != wanted.step || (!is_cut_short && got.examples != wanted.examples)) {
-    return fmt::format("it trained {} steps and {} examples, and without faults {} and {}", got.step, got.examples, wanted.step, wanted.examples);
+    return fmt::format("it trained {} steps and {} examples, and without faults {} and {}",
+                       got.step, got.examples, wanted.step, wanted.examples);
   }
-  return sync && trial.variables != calm_.variables ? "the weights differ from those of a run without faults" : "";
+  return sync && trial.variables != calm_.variables
+             ? "the weights differ from those of a run without faults"
+             : "";
 }
 
 }  // namespace troupe

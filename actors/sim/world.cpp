@@ -36,10 +36,13 @@ double Life::unix_time() {
   return epoch + to_seconds(now().time_since_epoch());
 }
 
-Executor& Life::executor(const std::string& name) { return threads_.try_emplace(name, *this, name).first->second; }
+Executor& Life::executor(const std::string& name) {
+  return threads_.try_emplace(name, *this, name).first->second;
+}
 
 void Life::offload(std::function<void()> work) {
-  executor("files").post_after(from_seconds(world_.costs.disk_seconds * 2 * world_.chance()), std::move(work));
+  executor("files").post_after(from_seconds(world_.costs.disk_seconds * 2 * world_.chance()),
+                               std::move(work));
 }
 
 void Life::account(Effort kind, double amount) {
@@ -47,8 +50,10 @@ void Life::account(Effort kind, double amount) {
   world_.efforts[kind] += amount;
   if (world_.costs.uses_stopwatch) return;
   // Real steps vary, and tasks that were all in step would never queue for a ps.
-  const double seconds = amount * world_.costs.seconds_per[kind] * slowness * (0.9 + 0.2 * world_.chance());
-  world_.trace.span(name_, running_->name_, names.at(static_cast<std::size_t>(kind)), now(), from_seconds(seconds));
+  const double seconds =
+      amount * world_.costs.seconds_per[kind] * slowness * (0.9 + 0.2 * world_.chance());
+  world_.trace.span(name_, running_->name_, names.at(static_cast<std::size_t>(kind)), now(),
+                    from_seconds(seconds));
   spend(seconds);
 }
 
@@ -71,7 +76,8 @@ void Life::Thread::run() {
   while (true) {
     if (queue_.empty()) return void(is_busy_ = false);
     if (world.now_ < life_.frozen_until) return world.at(life_.frozen_until, [this] { run(); });
-    if (shares_cores && world.free_cores_ == 0) return world.await_core_.push_back([this] { run(); });
+    if (shares_cores && world.free_cores_ == 0)
+      return world.await_core_.push_back([this] { run(); });
     const std::function<void()> work = std::move(queue_.front());
     queue_.pop_front();
     world.running_ = &life_;

@@ -43,7 +43,9 @@ class World {
     std::uint64_t order;
     std::function<void()> action;
 
-    bool operator<(const Due& other) const { return std::tie(other.time, other.order) < std::tie(time, order); }
+    bool operator<(const Due& other) const {
+      return std::tie(other.time, other.order) < std::tie(time, order);
+    }
   };
 
   std::uint64_t seed_;

@@ -27,7 +27,8 @@ struct Assignment {
 
   std::size_t ps_index(const Address& address) const {
     const auto found = std::ranges::find(ps, address.task);
-    expect(found != ps.end() && address.part == Part::ps, "values come from something other than a ps");
+    expect(found != ps.end() && address.part == Part::ps,
+           "values come from something other than a ps");
     return found - ps.begin();
   }
 

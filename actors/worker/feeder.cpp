@@ -12,10 +12,12 @@ void Feeder::assign(const std::vector<LaneState>& lanes, std::size_t ps_count) {
   for (const LaneState& lane : lanes) {
     const std::tuple key(lane.number, lane.position.stream, lane.position.streams);
     readers_.insert(earlier.extract(key));
-    sources_.push_back({lane, &readers_.try_emplace(key, data_, batching_, lane.position).first->second});
+    sources_.push_back(
+        {lane, &readers_.try_emplace(key, data_, batching_, lane.position).first->second});
   }
   // A batch that some variables have had already is finished first.
-  if (model_.job.train.mode == Mode::async) std::ranges::stable_partition(sources_, [](auto& source) { return source.state.partial; });
+  if (model_.job.train.mode == Mode::async)
+    std::ranges::stable_partition(sources_, [](auto& source) { return source.state.partial; });
   turn_ = ready_ = 0;
   for (auto& work : works_) {
     work = std::make_unique<Work>(Work{InputLayer(model_, team_, ps_count)});
@@ -72,7 +74,8 @@ void Feeder::pop() {
 }
 
 std::size_t Feeder::open_lanes() const {
-  return std::max<std::size_t>(std::ranges::count(sources_, false, &Source::ended), ready_ > 0 ? 1 : 0);
+  return std::max<std::size_t>(std::ranges::count(sources_, false, &Source::ended),
+                               ready_ > 0 ? 1 : 0);
 }
 
 }  // namespace troupe

@@ -24,7 +24,8 @@ std::vector<float*> pointers(const std::vector<Buffer>& buffers) {
   return starts;
 }
 
-void describe_rows(MessageBuilder& message, const RowRequest& request, BufferPool& pool, wire::Rows::Builder rows) {
+void describe_rows(MessageBuilder& message, const RowRequest& request, BufferPool& pool,
+                   wire::Rows::Builder rows) {
   rows.setCounts(kj::arrayPtr(request.counts.data(), request.counts.size()));
   const Buffer ids = pool.take(request.ids.size() * sizeof(std::uint64_t));
   std::ranges::copy(request.ids, ids.as<std::uint64_t>().begin());
@@ -33,7 +34,8 @@ void describe_rows(MessageBuilder& message, const RowRequest& request, BufferPoo
 
 }  // namespace
 
-Leader::Leader(Host& host, const TaskId& task, const WorkerPlan& plan, ThreadTeam& team, Send send, Defer defer)
+Leader::Leader(Host& host, const TaskId& task, const WorkerPlan& plan, ThreadTeam& team, Send send,
+               Defer defer)
     : host_(host),
       platform_(host.platform()),
       agent_{task, Part::worker_agent},
@@ -129,18 +131,25 @@ void Leader::take_rows(const Address& from, const Message& message) {
   if (values.getAnswersPush()) {
     if (!step_ || ticket != step_->ticket || !step_->ps_awaited[ps]) return;
     step_->ps_awaited[ps] = false;
-    const bool counts = values.getVerdict() == wire::Verdict::BEHIND || (ps == 0 && model_.first_dense_variable == model_.variables.size());
-    return take_answer(values.getVerdict(), counts ? values.getVersion() : 0, values.getHeldSeconds());
+    const bool counts = values.getVerdict() == wire::Verdict::BEHIND ||
+                        (ps == 0 && model_.first_dense_variable == model_.variables.size());
+    return take_answer(values.getVerdict(), counts ? values.getVersion() : 0,
+                       values.getHeldSeconds());
   }
   for (Work* work : {feeder_.peek(0), feeder_.peek(1)}) {
-    if (work == nullptr || work->pull_number != ticket.number || work->rows_awaited == 0 || work->based_on[ps] != UINT64_MAX) continue;
+    if (work == nullptr || work->pull_number != ticket.number || work->rows_awaited == 0 ||
+        work->based_on[ps] != UINT64_MAX)
+      continue;
     if (values.getVerdict() == wire::Verdict::BEHIND) return catch_up(values.getVersion());
     Buffer rows = message.hold(values.getRows());
-    expect(rows.bytes() == work->input.request(ps).floats * sizeof(float) && values.getVersion() != UINT64_MAX, "the rows have the wrong size");
+    expect(rows.bytes() == work->input.request(ps).floats * sizeof(float) &&
+               values.getVersion() != UINT64_MAX,
+           "the rows have the wrong size");
     work->rows[ps] = std::move(rows);
     work->based_on[ps] = values.getVersion();
     // While a GPU computes, the next batch can be put together.
-    if (--work->rows_awaited == 0 && step_ && work == feeder_.peek(1)) as_input([&] { fill_sources(*work); });
+    if (--work->rows_awaited == 0 && step_ && work == feeder_.peek(1))
+      as_input([&] { fill_sources(*work); });
   }
 }
 
@@ -150,8 +159,10 @@ void Leader::fill_sources(Work& work) {
   const auto weights = has_tables_ ? pointers(work.rows) : std::vector<float*>();
   for (NodeId source = 0; source < model_.first_layer(); ++source) {
     const int width = model_.nodes[source].width();
-    const Buffer& values = work.sources.emplace_back(host_.pool().take_floats(std::size_t{1} * rows * width));
-    if (width > 0 && !platform_.skips_arithmetic()) work.input.fill(source, weights, Matrix::packed(values.floats(), rows, width));
+    const Buffer& values =
+        work.sources.emplace_back(host_.pool().take_floats(std::size_t{1} * rows * width));
+    if (width > 0 && !platform_.skips_arithmetic())
+      work.input.fill(source, weights, Matrix::packed(values.floats(), rows, width));
   }
   platform_.account(Effort::input_rows, rows);
 }
@@ -169,8 +180,10 @@ Address Leader::segment_address(std::size_t index) const {
 }
 
 std::size_t Leader::segment_index(const Address& from) const {
-  const std::size_t index = static_cast<std::size_t>(from.part) - static_cast<std::size_t>(Part::first_segment);
-  expect(index < plan_.placement.segments.size(), "a result comes from something other than a segment");
+  const std::size_t index =
+      static_cast<std::size_t>(from.part) - static_cast<std::size_t>(Part::first_segment);
+  expect(index < plan_.placement.segments.size(),
+         "a result comes from something other than a segment");
   return index;
 }
 
@@ -178,14 +191,17 @@ void Leader::dispatch(Work& work) {
   if (work.sources.empty()) as_input([&] { fill_sources(work); });
   const auto& segments = plan_.placement.segments;
   const bool is_empty = work.input.rows() == 0;
-  Step& step = step_.emplace(Step{{assignment_.generation, ++tickets_}, std::vector(segments.size(), true),
-                                  std::vector(assignment_.ps.size(), false), segments.size()});
-  const bool summarize = summarizes_ && !is_empty && global_step_ >= next_summary_step_ && !platform_.skips_arithmetic() &&
-                         platform_.now() >= next_summary_time_;
+  Step& step = step_.emplace(Step{{assignment_.generation, ++tickets_},
+                                  std::vector(segments.size(), true),
+                                  std::vector(assignment_.ps.size(), false),
+                                  segments.size()});
+  const bool summarize = summarizes_ && !is_empty && global_step_ >= next_summary_step_ &&
+                         !platform_.skips_arithmetic() && platform_.now() >= next_summary_time_;
   if (summarize) {
     next_summary_time_ = platform_.now() + least_time_between_summaries;
     next_summary_step_ = global_step_ + model_.job.train.summary_steps;
-    if (const auto bias = work.input.bias(pointers(work.rows))) timesheet_.add_summaries(summary::scalar("bias", *bias));
+    if (const auto bias = work.input.bias(pointers(work.rows)))
+      timesheet_.add_summaries(summary::scalar("bias", *bias));
   }
   for (std::size_t index = 0; index < segments.size(); ++index) {
     const auto& sources = segments[index].sources;
@@ -196,8 +212,10 @@ void Leader::dispatch(Work& work) {
     run.setKey(work.key);
     run.setSummarize(summarize);
     auto list = run.initSources(is_empty ? 0 : static_cast<unsigned>(sources.size()));
-    for (unsigned i = 0; i < list.size(); ++i) to_wire(message, sources[i], work.sources[sources[i]], list[i]);
-    const bool returns_gradients = std::ranges::any_of(sources, [&](NodeId id) { return model_.nodes[id].needs_gradient; });
+    for (unsigned i = 0; i < list.size(); ++i)
+      to_wire(message, sources[i], work.sources[sources[i]], list[i]);
+    const bool returns_gradients =
+        std::ranges::any_of(sources, [&](NodeId id) { return model_.nodes[id].needs_gradient; });
     if (!is_empty && (returns_gradients || model_.job.train.clip_norm)) ++step.computed_awaited;
     send_(segment_address(index), message.finish());
   }
@@ -220,13 +238,17 @@ void Leader::look_ahead() {
 
 void Leader::take_computed(const Address& from, const Message& message) {
   const auto computed = message.root().getComputed();
-  if (!step_ || from_wire(computed.getTicket()) != step_->ticket || step_->computed_awaited == 0) return;
+  if (!step_ || from_wire(computed.getTicket()) != step_->ticket || step_->computed_awaited == 0)
+    return;
   for (const auto tensor : computed.getSourceGradients()) {
-    expect(tensor.getId() < Model::first_labels && model_.nodes[tensor.getId()].needs_gradient && !tensor.getBf16() &&
+    expect(tensor.getId() < Model::first_labels && model_.nodes[tensor.getId()].needs_gradient &&
+               !tensor.getBf16() &&
                tensor.getData().size() == feeder_.peek(0)->sources[tensor.getId()].bytes(),
            "a source's gradient has the wrong size");
   }
-  if (step_->computed.emplace(segment_index(from), message).second && --step_->computed_awaited == 0) push_gradients();
+  if (step_->computed.emplace(segment_index(from), message).second &&
+      --step_->computed_awaited == 0)
+    push_gradients();
 }
 
 void Leader::push_gradients() {
@@ -234,15 +256,19 @@ void Leader::push_gradients() {
   std::vector<Buffer> gradients;
   double squared_norm = 0;
   const auto clip = work.input.rows() > 0 ? model_.job.train.clip_norm : std::nullopt;
-  for (const auto& entry : step_->computed) squared_norm += entry.second.root().getComputed().getSquaredNorm();
+  for (const auto& entry : step_->computed)
+    squared_norm += entry.second.root().getComputed().getSquaredNorm();
   if (has_tables_) {
     as_input([&] {
-      for (std::size_t ps = 0; ps < assignment_.ps.size(); ++ps) gradients.push_back(host_.pool().take_floats(work.input.request(ps).floats));
+      for (std::size_t ps = 0; ps < assignment_.ps.size(); ++ps)
+        gradients.push_back(host_.pool().take_floats(work.input.request(ps).floats));
       if (platform_.skips_arithmetic()) return;
       for (const Buffer& memory : gradients) std::ranges::fill(memory.as<float>(), 0.0F);
       for (const auto& [segment, message] : step_->computed) {
         for (const auto tensor : message.root().getComputed().getSourceGradients()) {
-          const Matrix gradient = Matrix::packed(message.hold(tensor.getData()).floats(), work.input.rows(), model_.nodes[tensor.getId()].width());
+          const Matrix gradient =
+              Matrix::packed(message.hold(tensor.getData()).floats(), work.input.rows(),
+                             model_.nodes[tensor.getId()].width());
           work.input.scatter(tensor.getId(), gradient, pointers(gradients));
         }
       }
@@ -252,7 +278,9 @@ void Leader::push_gradients() {
   step_->computed.clear();
 
   // A norm that is not finite clips nothing, so that the ps find the gradient and name it.
-  const float scale = clip && std::isfinite(squared_norm) ? static_cast<float>(std::min(1.0, *clip / std::sqrt(squared_norm))) : 1.0F;
+  const float scale = clip && std::isfinite(squared_norm)
+                          ? static_cast<float>(std::min(1.0, *clip / std::sqrt(squared_norm)))
+                          : 1.0F;
   for (std::size_t index = 0; clip && index < plan_.placement.segments.size(); ++index) {
     MessageBuilder message(host_.pool());
     auto release = message->initRelease();
@@ -274,7 +302,8 @@ void Leader::push_gradients() {
     step_->ps_awaited[ps] = work.ends_step;
     step_->answers_awaited += work.ends_step ? 1 : 0;
   }
-  // Following the push on its connection, the next pull sees it, and costs no round trip of its own.
+  // Following the push on its connection, the next pull sees it, and costs no round trip of its
+  // own.
   if (has_tables_) {
     as_input([&] {
       if (Work* next = feeder_.next()) pull_rows(*next);
@@ -284,7 +313,9 @@ void Leader::push_gradients() {
 }
 
 void Leader::take_done(const Address& from, wire::Done::Reader done) {
-  if (!step_ || from_wire(done.getTicket()) != step_->ticket || !step_->segment_awaited[segment_index(from)]) return;
+  if (!step_ || from_wire(done.getTicket()) != step_->ticket ||
+      !step_->segment_awaited[segment_index(from)])
+    return;
   step_->segment_awaited[segment_index(from)] = false;
   step_->loss += done.getLoss();
   step_->computing += done.getComputeSeconds();
@@ -302,7 +333,9 @@ void Leader::take_answer(wire::Verdict verdict, std::uint64_t version, double he
 
 void Leader::catch_up(std::uint64_t version) {
   // Some variable has had step `version` - 1, so all have had the steps before that one.
-  expect(sync_ && version > feeder_.current()->count + 1 && version <= first_count_ + granted_ + (1U << 20U), "a ps is impossibly far ahead");
+  expect(sync_ && version > feeder_.current()->count + 1 &&
+             version <= first_count_ + granted_ + (1U << 20U),
+         "a ps is impossibly far ahead");
   step_.reset();
   as_input([&] { feeder_.skip_to(version - 1); });
   for (Work* work : {feeder_.peek(0), feeder_.peek(1)}) {
@@ -332,7 +365,8 @@ void Leader::finish_step() {
   steps_ += stepped ? 1 : 0;
   feeder_.pop();
   const std::uint64_t left = granted_ - std::min(granted_, steps_);
-  if (exhausted_ || (stepped && (left == 0 || (!has_asked_ && left <= wants_ / 2) || platform_.now() - reported_at_ > most_time_between_reports))) {
+  if (exhausted_ || (stepped && (left == 0 || (!has_asked_ && left <= wants_ / 2) ||
+                                 platform_.now() - reported_at_ > most_time_between_reports))) {
     has_asked_ |= left <= wants_ / 2;
     report();
   }
@@ -342,7 +376,8 @@ void Leader::report() {
   const TimePoint now = platform_.now();
   timesheet_.switch_to(timesheet_.activity(), now);
   if (steps_ > reported_steps_ && timesheet_.working_seconds() > 0) {
-    const double rate = static_cast<double>(steps_ - reported_steps_) / timesheet_.working_seconds();
+    const double rate =
+        static_cast<double>(steps_ - reported_steps_) / timesheet_.working_seconds();
     wants_ = static_cast<std::uint64_t>(std::clamp(rate * credit_seconds, 2.0, 1e6));
   }
   reported_at_ = now;
@@ -353,7 +388,8 @@ void Leader::report() {
   progress.setSteps(steps_);
   progress.setExamples(examples_);
   progress.setWants(wants_);
-  progress.setOpenLanes(exhausted_ ? 0 : static_cast<std::uint32_t>(std::max<std::size_t>(feeder_.open_lanes(), 1)));
+  progress.setOpenLanes(
+      exhausted_ ? 0 : static_cast<std::uint32_t>(std::max<std::size_t>(feeder_.open_lanes(), 1)));
   timesheet_.hand_in(progress);
   send_(agent_, message.finish());
 }

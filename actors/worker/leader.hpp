@@ -7,14 +7,15 @@
 namespace troupe {
 
 /// The training loop of a group of workers, as run by the first: it reads batches, fetches their
-/// table rows, sets the segments going, and pushes the rows' gradients. It takes as many steps as the
-/// chief has granted, and asks for more before they run out.
+/// table rows, sets the segments going, and pushes the rows' gradients. It takes as many steps as
+/// the chief has granted, and asks for more before they run out.
 class Leader {
  public:
   using Send = std::function<void(const Address&, Message)>;
   using Defer = std::function<void(std::function<void()>)>;
 
-  Leader(Host& host, const TaskId& task, const WorkerPlan& plan, ThreadTeam& team, Send send, Defer defer);
+  Leader(Host& host, const TaskId& task, const WorkerPlan& plan, ThreadTeam& team, Send send,
+         Defer defer);
 
   /// It starts once `go` is called.
   void assign(const Assignment& assignment, wire::Assign::Reader assign);

@@ -11,8 +11,8 @@ constexpr double forward_share = 1.0 / 3;
 
 }  // namespace
 
-Pipeline::Pipeline(const Model& model, const Segment& segment, std::vector<bool> direct, Device& device,
-                   Platform& platform, BufferPool& pool)
+Pipeline::Pipeline(const Model& model, const Segment& segment, std::vector<bool> direct,
+                   Device& device, Platform& platform, BufferPool& pool)
     : model_(model),
       segment_(segment),
       direct_(std::move(direct)),
@@ -20,7 +20,8 @@ Pipeline::Pipeline(const Model& model, const Segment& segment, std::vector<bool>
       platform_(platform),
       pool_(pool),
       engine_(model, segment.nodes, device, model.job.train.batch_size, true) {
-  const auto sort_out = [&](const std::vector<Crossing>& crossings, Edges& values, Edges& gradients) {
+  const auto sort_out = [&](const std::vector<Crossing>& crossings, Edges& values,
+                            Edges& gradients) {
     for (const auto [node, other] : crossings) {
       values[other].push_back(node);
       if (model.nodes[node].needs_gradient) gradients[other].push_back(node);
@@ -41,11 +42,13 @@ void Pipeline::abandon() {
 void Pipeline::begin(const Message& message) {
   const auto run = message.root().getRun();
   const std::size_t rows = run.getBatch().getRows();
-  expect(std::cmp_less_equal(rows, model_.job.train.batch_size) && run.getSources().size() == (rows == 0 ? 0 : segment_.sources.size()),
+  expect(std::cmp_less_equal(rows, model_.job.train.batch_size) &&
+             run.getSources().size() == (rows == 0 ? 0 : segment_.sources.size()),
          "a batch has too many rows, or the wrong sources");
   abandon();
   for (unsigned i = 0; i < run.getSources().size(); ++i) {
-    held_.push_back(floats_of(message, run.getSources()[i], rows * model_.nodes[segment_.sources[i]].width(), pool_));
+    held_.push_back(floats_of(message, run.getSources()[i],
+                              rows * model_.nodes[segment_.sources[i]].width(), pool_));
   }
   ticket_ = from_wire(run.getTicket());
   std::erase_if(arrived_, [&](const auto& entry) {
@@ -57,29 +60,36 @@ void Pipeline::begin(const Message& message) {
   if (rows == 0) return;
   gradients_ = pool_.take_floats(engine_.gradient_floats());
   engine_.begin(rows_, run.getKey(), gradients_.floats());
-  for (std::size_t i = 0; i < held_.size(); ++i) engine_.set_input(segment_.sources[i], {0, rows_}, held_[i].floats());
+  for (std::size_t i = 0; i < held_.size(); ++i)
+    engine_.set_input(segment_.sources[i], {0, rows_}, held_[i].floats());
 }
 
 void Pipeline::accept(std::size_t from, const Message& message) {
   const auto flow = message.root().getFlow();
   const Edges& edges = flow.getBackward() ? gradients_in_ : inputs_;
   const auto edge = edges.find(from);
-  const std::size_t most_waiting = 4 * (inputs_.size() + gradients_in_.size()) * model_.job.train.micro_batches;
-  expect(edge != edges.end() && std::cmp_less(flow.getMicroBatch(), model_.job.train.micro_batches), "activations come from the wrong segment");
+  const std::size_t most_waiting =
+      4 * (inputs_.size() + gradients_in_.size()) * model_.job.train.micro_batches;
+  expect(edge != edges.end() && std::cmp_less(flow.getMicroBatch(), model_.job.train.micro_batches),
+         "activations come from the wrong segment");
   std::vector<Buffer> tensors(message.device_tensors().begin(), message.device_tensors().end());
   for (const auto tensor : flow.getTensors()) tensors.push_back(message.hold(tensor.getData()));
   expect(tensors.size() == edge->second.size(), "there are too few or too many activations");
   if (arrived_.size() >= most_waiting) arrived_.erase(arrived_.begin());
-  arrived_[{from_wire(flow.getTicket()), flow.getBackward(), static_cast<int>(flow.getMicroBatch()), from}] = std::move(tensors);
+  arrived_[{from_wire(flow.getTicket()), flow.getBackward(), static_cast<int>(flow.getMicroBatch()),
+            from}] = std::move(tensors);
 }
 
 bool Pipeline::has_all(const Edges& edges, bool backward, int micro_batch) const {
-  return std::ranges::all_of(edges, [&](const auto& edge) { return arrived_.contains({ticket_, backward, micro_batch, edge.first}); });
+  return std::ranges::all_of(edges, [&](const auto& edge) {
+    return arrived_.contains({ticket_, backward, micro_batch, edge.first});
+  });
 }
 
 bool Pipeline::forward_is_ready() const {
   // Running further ahead than the pipeline is deep would only delay the backward passes.
-  return forward_done_ < micro_batches_ && forward_done_ - backward_done_ <= segment_.depth && has_all(inputs_, false, forward_done_);
+  return forward_done_ < micro_batches_ && forward_done_ - backward_done_ <= segment_.depth &&
+         has_all(inputs_, false, forward_done_);
 }
 
 bool Pipeline::backward_is_ready() const {
@@ -88,11 +98,14 @@ bool Pipeline::backward_is_ready() const {
 
 void Pipeline::take_in(const Edges& edges, bool backward, int micro_batch, RowRange rows) {
   for (const auto& [other, nodes] : edges) {
-    const auto tensors = std::move(arrived_.extract({ticket_, backward, micro_batch, other}).mapped());
+    const auto tensors =
+        std::move(arrived_.extract({ticket_, backward, micro_batch, other}).mapped());
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      expect(tensors[i].bytes() == sizeof(float) * rows.count * model_.nodes[nodes[i]].width(), "an activation has the wrong size");
+      expect(tensors[i].bytes() == sizeof(float) * rows.count * model_.nodes[nodes[i]].width(),
+             "an activation has the wrong size");
       const float* values = held_.emplace_back(tensors[i]).floats();
-      backward ? engine_.add_gradient(nodes[i], rows, values) : engine_.set_input(nodes[i], rows, values);
+      backward ? engine_.add_gradient(nodes[i], rows, values)
+               : engine_.set_input(nodes[i], rows, values);
     }
   }
 }
@@ -103,7 +116,8 @@ Buffer Pipeline::to_host(const Matrix& values) {
   return copy;
 }
 
-void Pipeline::send_out(const Edges& edges, bool backward, int micro_batch, RowRange rows, Send send) {
+void Pipeline::send_out(const Edges& edges, bool backward, int micro_batch, RowRange rows,
+                        Send send) {
   for (const auto& [other, nodes] : edges) {
     std::vector<Buffer> tensors;
     for (const NodeId node : nodes) {
@@ -118,7 +132,8 @@ void Pipeline::send_out(const Edges& edges, bool backward, int micro_batch, RowR
     flow.setBackward(backward);
     auto list = flow.initTensors(direct_[other] ? 0 : static_cast<unsigned>(nodes.size()));
     for (unsigned i = 0; i < nodes.size(); ++i) {
-      direct_[other] ? message.add_device_tensor(tensors[i]) : to_wire(message, nodes[i], tensors[i], list[i]);
+      direct_[other] ? message.add_device_tensor(tensors[i])
+                     : to_wire(message, nodes[i], tensors[i], list[i]);
     }
     send(other, backward, message.finish());
   }
@@ -130,7 +145,8 @@ void Pipeline::advance(Send send) {
   const RowRange rows = micro_batch(rows_, micro_batches_, done);
   take_in(backward ? gradients_in_ : inputs_, backward, done, rows);
   backward ? engine_.backward(rows) : engine_.forward(rows);
-  platform_.account(Effort::flops, flops_per_row_ * rows.count * (backward ? 1 - forward_share : forward_share));
+  platform_.account(Effort::flops,
+                    flops_per_row_ * rows.count * (backward ? 1 - forward_share : forward_share));
   send_out(backward ? gradients_out_ : outputs_, backward, done, rows, send);
   ++done;
 }
@@ -140,17 +156,20 @@ Pipeline::Result Pipeline::finish() {
   if (rows_ == 0) return result;
   const RowRange all{0, rows_};
   for (const NodeId source : segment_.sources) {
-    if (model_.nodes[source].needs_gradient) result.source_gradients.emplace_back(source, to_host(engine_.gradient(source, all)));
+    if (model_.nodes[source].needs_gradient)
+      result.source_gradients.emplace_back(source, to_host(engine_.gradient(source, all)));
   }
   std::vector<std::pair<std::string, Buffer>> outputs;
   for (const NodeId id : summarize_ ? std::span(segment_.nodes) : std::span<const NodeId>()) {
     const Node& node = model_.nodes[id];
     const bool takes_wide = std::ranges::count(node.inputs, Model::wide_input) > 0;
     if (takes_wide) outputs.emplace_back("linear", to_host(engine_.value(Model::wide_input, all)));
-    if (!node.declared.variables.empty()) outputs.emplace_back(node.name(), to_host(engine_.value(id, all)));
+    if (!node.declared.variables.empty() && engine_.has_value(id))
+      outputs.emplace_back(node.name(), to_host(engine_.value(id, all)));
   }
   result.loss = engine_.finish(pool_);
-  for (const auto& [name, values] : outputs) result.summaries += summary::activations(name, values.as<float>());
+  for (const auto& [name, values] : outputs)
+    result.summaries += summary::activations(name, values.as<float>());
   result.gradients = std::move(gradients_);
   abandon();
   return result;

@@ -10,7 +10,8 @@ namespace troupe {
 
 using Out = wire::Message::Builder;
 
-Message stalled_message(const Host& host, std::uint64_t generation, const Address& peer, const Fault& fault) {
+Message stalled_message(const Host& host, std::uint64_t generation, const Address& peer,
+                        const Fault& fault) {
   MessageBuilder message(host.pool());
   auto stalled = message->initStalled();
   stalled.setGeneration(generation);
@@ -18,8 +19,9 @@ Message stalled_message(const Host& host, std::uint64_t generation, const Addres
   return message.finish();
 }
 
-SegmentActor::SegmentActor(Host& host, const TaskId& task, std::size_t index, std::shared_ptr<const WorkerPlan> plan,
-                           std::vector<bool> direct, MakeDevice make_device)
+SegmentActor::SegmentActor(Host& host, const TaskId& task, std::size_t index,
+                           std::shared_ptr<const WorkerPlan> plan, std::vector<bool> direct,
+                           MakeDevice make_device)
     : Actor(host, {task, segment_part(index)}),
       index_(index),
       plan_(std::move(plan)),
@@ -31,15 +33,20 @@ void SegmentActor::receive(const Address& from, const Message& message) {
   const auto root = message.root();
   if (root.isAssign() && from.task == self().task) return assign(root.getAssign());
   if (!pipeline_) return;
-  const auto is_current = [&](wire::Ticket::Reader ticket) { return ticket.getGeneration() == assignment_.generation; };
+  const auto is_current = [&](wire::Ticket::Reader ticket) {
+    return ticket.getGeneration() == assignment_.generation;
+  };
   if (root.isRun()) {
     if (is_current(root.getRun().getTicket())) begin(message);
   } else if (root.isFlow()) {
     if (!is_current(root.getFlow().getTicket())) return;
-    pipeline_->accept(static_cast<std::size_t>(from.part) - static_cast<std::size_t>(Part::first_segment), message);
+    pipeline_->accept(
+        static_cast<std::size_t>(from.part) - static_cast<std::size_t>(Part::first_segment),
+        message);
     compute();
   } else if (root.isRelease()) {
-    if (stage_ == Stage::clipping && from_wire(root.getRelease().getTicket()) == ticket_) push(root.getRelease().getScale());
+    if (stage_ == Stage::clipping && from_wire(root.getRelease().getTicket()) == ticket_)
+      push(root.getRelease().getScale());
   } else {
     expect(root.isValues(), "a segment is sent something that is not for one");
     take_values(from, message);
@@ -48,7 +55,8 @@ void SegmentActor::receive(const Address& from, const Message& message) {
 
 void SegmentActor::on_loss(const Address& peer, const Fault& fault) {
   if (pipeline_ && assignment_.involves(peer)) {
-    send({self().task, Part::worker_agent}, stalled_message(host(), assignment_.generation, peer, fault));
+    send({self().task, Part::worker_agent},
+         stalled_message(host(), assignment_.generation, peer, fault));
   }
 }
 
@@ -66,7 +74,8 @@ void SegmentActor::assign(wire::Assign::Reader assign) {
   if (pipeline_ && earlier_ps == assignment_.ps.size()) return;
   pipeline_.reset();
   device_ = make_device_();
-  pipeline_ = std::make_unique<Pipeline>(model_, segment, direct_, *device_, host().platform(), pool());
+  pipeline_ =
+      std::make_unique<Pipeline>(model_, segment, direct_, *device_, host().platform(), pool());
   slices_ = slice_variables(model_, assignment_.ps.size());
   shares_.clear();
   for (std::uint32_t number = 0; number < slices_.size(); ++number) {
@@ -107,7 +116,9 @@ void SegmentActor::begin(const Message& run) {
 
 void SegmentActor::take_values(const Address& from, const Message& message) {
   const auto values = message.root().getValues();
-  if (from_wire(values.getTicket()) != ticket_ || stage_ != (values.getAnswersPush() ? Stage::pushing : Stage::pulling)) return;
+  if (from_wire(values.getTicket()) != ticket_ ||
+      stage_ != (values.getAnswersPush() ? Stage::pushing : Stage::pulling))
+    return;
   const std::size_t ps = assignment_.ps_index(from);
   const auto share = shares_.find(ps);
   expect(share != shares_.end() && share->second.awaited, "values come that were not asked for");
@@ -117,8 +128,11 @@ void SegmentActor::take_values(const Address& from, const Message& message) {
   for (const std::uint32_t number : has_none ? std::span<std::uint32_t>() : share->second.slices) {
     const Slice& slice = slices_[number];
     if (values.getAnswersPush() && model_.variables[slice.variable].frozen) continue;
-    expect(next < values.getSlices().size() && values.getSlices()[next].getId() == number, "a slice is missing");
-    pipeline_->engine().set_values(slice.variable, slice.first, floats_of(message, values.getSlices()[next++], slice.count, pool()));
+    expect(next < values.getSlices().size() && values.getSlices()[next].getId() == number,
+           "a slice is missing");
+    pipeline_->engine().set_values(
+        slice.variable, slice.first,
+        floats_of(message, values.getSlices()[next++], slice.count, pool()));
   }
   share->second.version = values.getVersion();
   share->second.awaited = false;
@@ -137,7 +151,8 @@ void SegmentActor::compute() {
   while (stage_ == Stage::computing && pipeline_->can_advance()) {
     const TimePoint began = now();
     pipeline_->advance([this](std::size_t other, bool backward, Message flow) {
-      const Address to{assignment_.group.at(plan_->placement.segments[other].member()), segment_part(other)};
+      const Address to{assignment_.group.at(plan_->placement.segments[other].member()),
+                       segment_part(other)};
       backward ? reply(to, std::move(flow)) : send(to, std::move(flow));
     });
     computing_ += now() - began;
@@ -149,7 +164,8 @@ void SegmentActor::compute() {
 
 Buffer SegmentActor::gradient_of(const Slice& slice) const {
   if (result_.gradients.empty() || model_.variables[slice.variable].frozen) return {};
-  return result_.gradients.float_slice(pipeline_->engine().gradient_offset(slice.variable) + slice.first, slice.count);
+  return result_.gradients.float_slice(
+      pipeline_->engine().gradient_offset(slice.variable) + slice.first, slice.count);
 }
 
 double SegmentActor::squared_norm() const {
@@ -157,7 +173,8 @@ double SegmentActor::squared_norm() const {
   double sum = 0;
   for (const std::size_t v : pipeline_->engine().variables()) {
     const Variable& variable = model_.variables[v];
-    if (variable.role != Variable::Role::statistic) sum += sum_of_squares(gradient_of({v, 0, variable.size(), 0}).as<float>());
+    if (variable.role != Variable::Role::statistic)
+      sum += sum_of_squares(gradient_of({v, 0, variable.size(), 0}).as<float>());
   }
   return sum;
 }
@@ -169,17 +186,24 @@ void SegmentActor::finish_computing() {
   const auto batch = run_.root().getRun().getBatch();
   if (!std::isfinite(result_.loss.value_or(0))) {
     stage_ = Stage::idle;
-    const std::uint64_t version = shares_.empty() ? batch.getCount() : shares_.begin()->second.version;
-    throw Failure("the loss is not finite at step {}, and no checkpoint holds it. Lower the learning rate, set "
-                  "`train.clip_norm`, or scale the inputs", assignment_.base_step + version + 1);
+    const std::uint64_t version =
+        shares_.empty() ? batch.getCount() : shares_.begin()->second.version;
+    throw Failure(
+        "the loss is not finite at step {}, and no checkpoint holds it. Lower the learning rate, "
+        "set "
+        "`train.clip_norm`, or scale the inputs",
+        assignment_.base_step + version + 1);
   }
   const bool clips = model_.job.train.clip_norm && batch.getRows() > 0;
   if (clips || !result_.source_gradients.empty()) {
     MessageBuilder message(pool());
     auto computed = message->initComputed();
     to_wire(ticket_, computed.initTicket());
-    auto list = computed.initSourceGradients(static_cast<unsigned>(result_.source_gradients.size()));
-    for (unsigned i = 0; i < list.size(); ++i) to_wire(message, result_.source_gradients[i].first, result_.source_gradients[i].second, list[i]);
+    auto list =
+        computed.initSourceGradients(static_cast<unsigned>(result_.source_gradients.size()));
+    for (unsigned i = 0; i < list.size(); ++i)
+      to_wire(message, result_.source_gradients[i].first, result_.source_gradients[i].second,
+              list[i]);
     if (clips) computed.setSquaredNorm(squared_norm());
     result_.source_gradients.clear();
     reply(assignment_.leader(), message.finish());
@@ -227,7 +251,9 @@ void SegmentActor::report_done() {
           auto done = message.initDone();
           to_wire(ticket_, done.initTicket());
           done.setVerdict(verdict_);
-          if (!shares_.empty()) done.setVersion(verdict_ == wire::Verdict::BEHIND ? behind_version_ : shares_.begin()->second.version);
+          if (!shares_.empty())
+            done.setVersion(verdict_ == wire::Verdict::BEHIND ? behind_version_
+                                                              : shares_.begin()->second.version);
           done.setLoss(result_.loss.value_or(0));
           done.setComputeSeconds(static_cast<float>(to_seconds(computing_)));
           done.setHeldSeconds(held_seconds_);

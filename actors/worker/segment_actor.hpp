@@ -19,8 +19,9 @@ class SegmentActor final : public Actor {
  public:
   using MakeDevice = std::function<std::unique_ptr<Device>()>;
 
-  SegmentActor(Host& host, const TaskId& task, std::size_t index, std::shared_ptr<const WorkerPlan> plan,
-               std::vector<bool> direct, MakeDevice make_device);
+  SegmentActor(Host& host, const TaskId& task, std::size_t index,
+               std::shared_ptr<const WorkerPlan> plan, std::vector<bool> direct,
+               MakeDevice make_device);
 
   void receive(const Address& from, const Message& message) override;
   void on_loss(const Address& peer, const Fault& fault) override;
@@ -68,6 +69,7 @@ class SegmentActor final : public Actor {
 };
 
 /// Tells the chief, through the task's agent, that a peer was lost.
-Message stalled_message(const Host& host, std::uint64_t generation, const Address& peer, const Fault& fault);
+Message stalled_message(const Host& host, std::uint64_t generation, const Address& peer,
+                        const Fault& fault);
 
 }  // namespace troupe

@@ -14,7 +14,8 @@ class Timesheet {
 
   /// Charges the time since the last call to the activity named then.
   void switch_to(Activity next, TimePoint now) {
-    if (since_ != TimePoint()) spent_[static_cast<std::size_t>(activity_)] += to_seconds(now - since_);
+    if (since_ != TimePoint())
+      spent_[static_cast<std::size_t>(activity_)] += to_seconds(now - since_);
     activity_ = next;
     since_ = now;
   }

@@ -13,14 +13,17 @@ namespace {
 
 using nlohmann::ordered_json;
 
-bool has_type(const KeyDescription& key, const std::string& type) { return std::ranges::count(key.types, type) > 0; }
+bool has_type(const KeyDescription& key, const std::string& type) {
+  return std::ranges::count(key.types, type) > 0;
+}
 
 ordered_json schema_of(const KeyDescription& key) {
   ordered_json one = ordered_json::object();
   std::vector<std::string> types = key.types;
   std::erase(types, "array");
   // YAML reads a bare 1 or true as a number or a boolean, and Troupe takes either as text.
-  if (has_type(key, "string") && key.choices.empty()) types.insert(types.end(), {"number", "boolean"});
+  if (has_type(key, "string") && key.choices.empty())
+    types.insert(types.end(), {"number", "boolean"});
   std::ranges::sort(types);
   types.erase(std::unique(types.begin(), types.end()), types.end());
   one["type"] = types.empty() ? std::vector<std::string>{"object"} : types;
@@ -29,7 +32,9 @@ ordered_json schema_of(const KeyDescription& key) {
   if (key.range.most < Range().most) one["maximum"] = key.range.most;
   for (const KeyDescription& inner : key.keys) {
     ordered_json& property = one["properties"][inner.key];
-    property = property.is_null() ? schema_of(inner) : ordered_json{{"description", inner.meaning}, {"anyOf", {property, schema_of(inner)}}};
+    property = property.is_null() ? schema_of(inner)
+                                  : ordered_json{{"description", inner.meaning},
+                                                 {"anyOf", {property, schema_of(inner)}}};
   }
   if (!key.keys.empty()) one["additionalProperties"] = false;
   if (has_type(key, "array")) one = {{"anyOf", {one, {{"type", "array"}, {"items", one}}}}};
@@ -44,14 +49,20 @@ std::string cell(const std::string& text) {
 }
 
 std::string reference_of(const KeyDescription& map, const std::string& path) {
-  std::string text = fmt::format("\n## {}\n\n| Key | Takes | Default | Meaning |\n|---|---|---|---|\n", path.empty() ? "The top level" : "`" + path + "`");
+  std::string text =
+      fmt::format("\n## {}\n\n| Key | Takes | Default | Meaning |\n|---|---|---|---|\n",
+                  path.empty() ? "The top level" : "`" + path + "`");
   for (const KeyDescription& key : map.keys) {
-    const std::string takes = key.choices.empty() ? joined(key.types, ", ") : "`" + joined(key.choices, "` `") + "`";
-    const std::string scope = key.only_for.empty() ? "" : fmt::format("For {}. ", joined(key.only_for, ", "));
-    text += fmt::format("| `{}` | {} | {} | {}{} |\n", key.key, takes, key.fallback, scope, cell(key.meaning));
+    const std::string takes =
+        key.choices.empty() ? joined(key.types, ", ") : "`" + joined(key.choices, "` `") + "`";
+    const std::string scope =
+        key.only_for.empty() ? "" : fmt::format("For {}. ", joined(key.only_for, ", "));
+    text += fmt::format("| `{}` | {} | {} | {}{} |\n", key.key, takes, key.fallback, scope,
+                        cell(key.meaning));
   }
   for (const KeyDescription& key : map.keys) {
-    if (!key.keys.empty() && key.key != "wide_optimizer") text += reference_of(key, path.empty() ? key.key : path + "." + key.key);
+    if (!key.keys.empty() && key.key != "wide_optimizer")
+      text += reference_of(key, path.empty() ? key.key : path + "." + key.key);
   }
   return text;
 }
@@ -63,16 +74,25 @@ std::string roff(const std::string& text) {
 }
 
 std::string man_page() {
-  std::string text = fmt::format(".TH TROUPE 1 \"\" \"troupe {}\"\n.SH NAME\ntroupe \\- train models on parameter servers\n.SH SYNOPSIS\n"
-                                 ".B troupe\nCOMMAND [JOB] [FLAGS]\n.SH COMMANDS\n", version());
+  std::string text = fmt::format(
+      ".TH TROUPE 1 \"\" \"troupe {}\"\n.SH NAME\ntroupe \\- train models on parameter "
+      "servers\n.SH SYNOPSIS\n"
+      ".B troupe\nCOMMAND [JOB] [FLAGS]\n.SH COMMANDS\n",
+      version());
   for (const Command& command : all_commands()) {
-    text += fmt::format(".SS {} {}\n{}\n{}\n", command.name, command.operand, roff(command.summary), roff(command.details));
+    text += fmt::format(".SS {} {}\n{}\n{}\n", command.name, command.operand, roff(command.summary),
+                        roff(command.details));
     for (const Flag& flag : command.flags) {
-      text += fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", roff("--" + flag.name), flag.choices.empty() ? flag.value : joined(flag.choices, "|"), roff(flag.help));
+      text += fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", roff("--" + flag.name),
+                          flag.choices.empty() ? flag.value : joined(flag.choices, "|"),
+                          roff(flag.help));
     }
   }
-  return text + ".SH ENVIRONMENT\nTF_CONFIG, CLUSTER_SPEC, AIP_MODEL_DIR, CUDA_VISIBLE_DEVICES, and those that srun sets.\n"
-                ".SH EXIT STATUS\n0 done; 2 a wrong job, flag or data file; 1 another lasting failure; 128 and up worth a restart.\n";
+  return text +
+         ".SH ENVIRONMENT\nTF_CONFIG, CLUSTER_SPEC, AIP_MODEL_DIR, CUDA_VISIBLE_DEVICES, and those "
+         "that srun sets.\n"
+         ".SH EXIT STATUS\n0 done; 2 a wrong job, flag or data file; 1 another lasting failure; "
+         "128 and up worth a restart.\n";
 }
 
 std::string completion() {
@@ -83,7 +103,9 @@ std::string completion() {
     std::string flags = "--help";
     for (const Flag& flag : command.flags) {
       flags += " --" + flag.name;
-      if (!flag.choices.empty()) cases += fmt::format("    {}\\ --{}\\ *) words='{}' ;;\n", command.name, flag.name, joined(flag.choices, " "));
+      if (!flag.choices.empty())
+        cases += fmt::format("    {}\\ --{}\\ *) words='{}' ;;\n", command.name, flag.name,
+                             joined(flag.choices, " "));
     }
     cases += fmt::format("    {}\\ *\\ -*) words='{}' ;;\n", command.name, flags);
   }
@@ -95,17 +117,21 @@ std::string completion() {
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")
 }}
 complete -o default -F _troupe troupe
-)sh", joined(names, " "), cases);
+)sh",
+                     joined(names, " "), cases);
 }
 
 int describe(const Invocation& call) {
   const KeyDescription job = describe_job(std::make_shared<Registry>(call.program.registry));
   if (call.operand == "schema") {
-    ordered_json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "A Troupe job"}};
+    ordered_json schema{{"$schema", "http://json-schema.org/draft-07/schema#"},
+                        {"title", "A Troupe job"}};
     schema.update(schema_of(job));
     std::cout << schema.dump(1) << '\n';
   } else if (call.operand == "reference") {
-    std::cout << "# Keys of a job\n\nThis page is the output of `troupe describe reference`. Where a key takes an array, one value will do.\n" << reference_of(job, "");
+    std::cout << "# Keys of a job\n\nThis page is the output of `troupe describe reference`. Where "
+                 "a key takes an array, one value will do.\n"
+              << reference_of(job, "");
   } else if (call.operand == "man" || call.operand == "completion") {
     std::cout << (call.operand == "man" ? man_page() : completion());
   } else {
@@ -117,8 +143,12 @@ int describe(const Invocation& call) {
 }  // namespace
 
 Command describe_command() {
-  return {"describe", "WHAT", "Prints the keys of a job, its JSON Schema, the man page or bash completion.",
-          "WHAT is reference, schema, man or completion.", {}, describe};
+  return {"describe",
+          "WHAT",
+          "Prints the keys of a job, its JSON Schema, the man page or bash completion.",
+          "WHAT is reference, schema, man or completion.",
+          {},
+          describe};
 }
 
 }  // namespace troupe

@@ -10,7 +10,8 @@
 namespace troupe {
 namespace {
 
-std::vector<std::string> describe_variable(const VariableSource& source, const std::string& name, const Shape& shape) {
+std::vector<std::string> describe_variable(const VariableSource& source, const std::string& name,
+                                           const Shape& shape) {
   double count = 0;
   double mean = 0;
   double squares = 0;
@@ -33,22 +34,32 @@ std::vector<std::string> describe_variable(const VariableSource& source, const s
   if (count == 0) return {name, shape_text(shape), "empty"};
   mean /= count;
   const auto text = [](double value) { return fmt::format("{:.4g}", value); };
-  return {name, shape_text(shape), text(mean + shift), text(std::sqrt(std::max(0.0, squares / count - mean * mean))), text(least), text(most),
+  return {name,
+          shape_text(shape),
+          text(mean + shift),
+          text(std::sqrt(std::max(0.0, squares / count - mean * mean))),
+          text(least),
+          text(most),
           fmt::format("{:.0f}%", 100 * zeros / count)};
 }
 
 int inspect(const Invocation& call) {
   const std::string ending = std::filesystem::path(call.operand).extension();
-  const bool is_job = call.operand.empty() || ending == ".yaml" || ending == ".yml" || ending == ".json";
-  const std::string path = is_job && !call.has("model-dir") ? call.job().model_dir : call.text("model-dir", call.operand);
+  const bool is_job =
+      call.operand.empty() || ending == ".yaml" || ending == ".yml" || ending == ".json";
+  const std::string path = is_job && !call.has("model-dir") ? call.job().model_dir
+                                                            : call.text("model-dir", call.operand);
   const auto source = open_variables(disk(), path);
   std::cout << source->description() << '\n';
   if (const auto step = source->step()) std::cout << "step: " << *step << '\n';
   std::vector<std::string> steps;
-  for (const std::uint64_t step : CheckpointStore(disk(), path).steps()) steps.push_back(std::to_string(step));
+  for (const std::uint64_t step : CheckpointStore(disk(), path).steps())
+    steps.push_back(std::to_string(step));
   if (!steps.empty()) std::cout << "checkpoints: " << joined(steps, ", ") << '\n';
-  std::vector<std::vector<std::string>> rows{{"variable", "shape", "mean", "stddev", "min", "max", "zeros"}};
-  for (const auto& [name, shape] : source->shapes()) rows.push_back(describe_variable(*source, name, shape));
+  std::vector<std::vector<std::string>> rows{
+      {"variable", "shape", "mean", "stddev", "min", "max", "zeros"}};
+  for (const auto& [name, shape] : source->shapes())
+    rows.push_back(describe_variable(*source, name, shape));
   std::cout << '\n' << table_text(rows);
   return 0;
 }
@@ -56,8 +67,13 @@ int inspect(const Invocation& call) {
 }  // namespace
 
 Command inspect_command() {
-  return {"inspect", "PATH", "Lists the variables of a checkpoint, with statistics.",
-          "PATH is a job file, a model_dir or checkpoint of Troupe or TensorFlow, or a safetensors file.", with_job_flags({}), inspect};
+  return {"inspect",
+          "PATH",
+          "Lists the variables of a checkpoint, with statistics.",
+          "PATH is a job file, a model_dir or checkpoint of Troupe or TensorFlow, or a safetensors "
+          "file.",
+          with_job_flags({}),
+          inspect};
 }
 
 }  // namespace troupe

@@ -34,29 +34,40 @@ int launch(const Invocation& call) {
   plan.volume_claim = call.text("volume-claim", plan.name);
   const bool is_slurm = scheduler == "slurm";
   plan.program = is_slurm ? std::filesystem::read_symlink("/proc/self/exe").string() : "troupe";
-  if (!is_slurm && job.model_dir.starts_with('/') && !job.model_dir.starts_with(plan.folder + "/")) {
-    throw InputError("model_dir {} is outside {}, where the volume is mounted, and would be lost with the pods; give --folder or --model-dir", job.model_dir, plan.folder);
+  if (!is_slurm && job.model_dir.starts_with('/') &&
+      !job.model_dir.starts_with(plan.folder + "/")) {
+    throw InputError(
+        "model_dir {} is outside {}, where the volume is mounted, and would be lost with the pods; "
+        "give --folder or --model-dir",
+        job.model_dir, plan.folder);
   }
-  std::cout << (is_slurm ? slurm_script(plan) : scheduler == "tfjob" ? tfjob_manifest(plan) : kubernetes_manifests(plan));
+  std::cout << (is_slurm               ? slurm_script(plan)
+                : scheduler == "tfjob" ? tfjob_manifest(plan)
+                                       : kubernetes_manifests(plan));
   return 0;
 }
 
 }  // namespace
 
 Command launch_command() {
-  return {"launch", "JOB", "Prints a batch script or manifests that run the job under a scheduler.",
-          "All tasks run in one shared folder, which must hold the job file, its data and model_dir.",
-          with_job_flags({{"for", "SCHEDULER", "What to write for.", {"slurm", "kubernetes", "tfjob"}},
-                          {"workers", "N", "Trainers, the chief's among them. Left out: 2."},
-                          {"ps", "M", "Parameter servers. Left out: 1."},
-                          {"evaluator", "", "Adds an evaluator task."},
-                          {"gpus", "N", "For each trainer; other tasks get none. Left out: 0."},
-                          {"cpus", "N", "For each task. Left out: 4."},
-                          {"name", "NAME", "Left out: that of the job file."},
-                          {"folder", "DIR", "The shared folder. Left out: the current one."},
-                          {"image", "IMAGE", "Kubernetes: has `troupe` on its path. Left out: troupe:<version>."},
-                          {"volume-claim", "NAME", "Kubernetes: mounted as the shared folder. Left out: the job's name."}}),
-          launch};
+  return {
+      "launch",
+      "JOB",
+      "Prints a batch script or manifests that run the job under a scheduler.",
+      "All tasks run in one shared folder, which must hold the job file, its data and model_dir.",
+      with_job_flags(
+          {{"for", "SCHEDULER", "What to write for.", {"slurm", "kubernetes", "tfjob"}},
+           {"workers", "N", "Trainers, the chief's among them. Left out: 2."},
+           {"ps", "M", "Parameter servers. Left out: 1."},
+           {"evaluator", "", "Adds an evaluator task."},
+           {"gpus", "N", "For each trainer; other tasks get none. Left out: 0."},
+           {"cpus", "N", "For each task. Left out: 4."},
+           {"name", "NAME", "Left out: that of the job file."},
+           {"folder", "DIR", "The shared folder. Left out: the current one."},
+           {"image", "IMAGE", "Kubernetes: has `troupe` on its path. Left out: troupe:<version>."},
+           {"volume-claim", "NAME",
+            "Kubernetes: mounted as the shared folder. Left out: the job's name."}}),
+      launch};
 }
 
 }  // namespace troupe

@@ -12,12 +12,15 @@ namespace troupe {
 namespace {
 
 std::vector<Flag> with_model_flags(std::vector<Flag> own) {
-  own.insert(own.end(), {{"devices", "LIST", "A card to compute on, such as gpu:0. Left out: the CPU."}, {"threads", "N", "Left out: all cores."}});
+  own.insert(own.end(),
+             {{"devices", "LIST", "A card to compute on, such as gpu:0. Left out: the CPU."},
+              {"threads", "N", "Left out: all cores."}});
   return with_job_flags(std::move(own));
 }
 
 std::unique_ptr<TrainedModel> load(const Invocation& call, Workspace& workspace) {
-  auto trained = TrainedModel::load(workspace, static_cast<int>(call.count("threads", available_cores(), 1, 4096)), call.log());
+  auto trained = TrainedModel::load(
+      workspace, static_cast<int>(call.count("threads", available_cores(), 1, 4096)), call.log());
   trained->use_devices(call.text("devices"));
   return trained;
 }
@@ -31,8 +34,10 @@ EvalSet chosen_set(const Invocation& call, const Job& job) {
   if (call.has("data")) return {"", given_data(call)};
   const auto& sets = job.evaluation.sets;
   if (sets.empty()) throw InputError("the job has no `data.eval`; add that, or give --data");
-  const auto found = call.has("name") ? std::ranges::find(sets, call.text("name"), &EvalSet::name) : sets.begin();
-  if (found == sets.end()) throw InputError("--name: `evaluation.sets` has no {}", in_quotes(call.text("name")));
+  const auto found =
+      call.has("name") ? std::ranges::find(sets, call.text("name"), &EvalSet::name) : sets.begin();
+  if (found == sets.end())
+    throw InputError("--name: `evaluation.sets` has no {}", in_quotes(call.text("name")));
   return *found;
 }
 
@@ -53,9 +58,11 @@ int predict(const Invocation& call) {
 int export_to_file(const Invocation& call) {
   Workspace workspace(call.job(), disk(), call.log());
   const std::string path = call.require("output");
-  const bool is_onnx = call.text("format", path.ends_with(".onnx") ? "onnx" : "safetensors") == "onnx";
+  const bool is_onnx =
+      call.text("format", path.ends_with(".onnx") ? "onnx" : "safetensors") == "onnx";
   const auto trained = load(call, workspace);
-  export_model(*trained, is_onnx ? ExportFormat::onnx : ExportFormat::safetensors, disk(), path, call.log());
+  export_model(*trained, is_onnx ? ExportFormat::onnx : ExportFormat::safetensors, disk(), path,
+               call.log());
   call.terminal.log(fmt::format("exported step {} to {}", trained->step(), path));
   return 0;
 }
@@ -63,7 +70,10 @@ int export_to_file(const Invocation& call) {
 }  // namespace
 
 Command eval_command() {
-  return {"eval", "JOB", "Prints the metrics of the newest checkpoint, as JSON.", "With no checkpoint yet, it uses the job's warm start.",
+  return {"eval",
+          "JOB",
+          "Prints the metrics of the newest checkpoint, as JSON.",
+          "With no checkpoint yet, it uses the job's warm start.",
           with_model_flags({{"data", "FILE", "A file or a glob, in place of `data.eval`."},
                             {"labels", "FILE", "The labels, if --data is an IDX or .npy file."},
                             {"name", "SET", "One of `evaluation.sets`. Left out: the first."}}),
@@ -71,14 +81,22 @@ Command eval_command() {
 }
 
 Command predict_command() {
-  return {"predict", "JOB", "Prints a prediction for each row of a file, as CSV.",
+  return {"predict",
+          "JOB",
+          "Prints a prediction for each row of a file, as CSV.",
           "Its columns are `prediction`, or `class` and `probability_<class>` for each class.",
-          with_model_flags({{"data", "FILE", "A file or a glob. It needs no label."}}), predict};
+          with_model_flags({{"data", "FILE", "A file or a glob. It needs no label."}}),
+          predict};
 }
 
 Command export_command() {
-  return {"export", "JOB", "Writes the trained model to a file.", "Safetensors holds the variables; ONNX holds the whole model, for serving.",
-          with_job_flags({{"format", "FORMAT", "Left out: by the file's ending.", {"safetensors", "onnx"}}, {"output", "FILE", "Where to write it."}}),
+  return {"export",
+          "JOB",
+          "Writes the trained model to a file.",
+          "Safetensors holds the variables; ONNX holds the whole model, for serving.",
+          with_job_flags(
+              {{"format", "FORMAT", "Left out: by the file's ending.", {"safetensors", "onnx"}},
+               {"output", "FILE", "Where to write it."}}),
           export_to_file};
 }
 

@@ -14,9 +14,11 @@ namespace troupe {
 inline caf::actor spawn_beside(CustomActor& owner, PinnedActor::Definition definition) {
   CustomMember& member = owner.member();
   caf::actor_system& system = member.host().system();
-  const auto unit = std::make_shared<ExecutorUnit>(system, *member.host().executor_of(member.self()));
+  const auto unit =
+      std::make_shared<ExecutorUnit>(system, *member.host().executor_of(member.self()));
   member.keep(unit);
-  return system.spawn<PinnedActor, caf::hidden + caf::lazy_init>(unit.get(), false, std::move(definition));
+  return system.spawn<PinnedActor, caf::hidden + caf::lazy_init>(unit.get(), false,
+                                                                 std::move(definition));
 }
 
 }  // namespace troupe

@@ -37,7 +37,9 @@ class Graph {
   Tensor dense(const Tensor& input, int units, const std::string& activation = "none") {
     return layer("dense", {input}, {{"units", units}, {"activation", activation}});
   }
-  Tensor dropout(const Tensor& input, double rate) { return layer("dropout", {input}, {{"rate", rate}}); }
+  Tensor dropout(const Tensor& input, double rate) {
+    return layer("dropout", {input}, {{"rate", rate}});
+  }
 
   /// Adds the logits layer and the loss: "classifier", "regressor" or a type of the program's own.
   void head(const std::string& type, const Tensor& input, Keys keys = {});
@@ -74,7 +76,8 @@ class JobBuilder {
  private:
   friend class Program;
 
-  JobBuilder& input(const std::string& key, const std::string& name, std::function<Arrays()> input_function);
+  JobBuilder& input(const std::string& key, const std::string& name,
+                    std::function<Arrays()> input_function);
 
   Setting settings_;
   std::map<std::string, std::shared_ptr<const ArraySource>> sources_;

@@ -40,8 +40,9 @@ class Program {
   /// The same, with a job for the commands that are given none.
   int main(int argc, const char* const* argv, const JobBuilder& job) const;
 
-  /// Plays the role that TF_CONFIG gives this process, until the job ends; with no cluster, all roles.
-  /// A fault in the job throws an InputError. One that comes later is logged, and in `exit_code`.
+  /// Plays the role that TF_CONFIG gives this process, until the job ends; with no cluster, all
+  /// roles. A fault in the job throws an InputError. One that comes later is logged, and in
+  /// `exit_code`.
   Result train_and_evaluate(const JobBuilder& job) const;
 
   /// Throws an InputError that names the first fault.
@@ -51,6 +52,8 @@ class Program {
   Program with_inputs_of(const JobBuilder& job) const;
 };
 
-inline Result train_and_evaluate(const JobBuilder& job) { return Program().train_and_evaluate(job); }
+inline Result train_and_evaluate(const JobBuilder& job) {
+  return Program().train_and_evaluate(job);
+}
 
 }  // namespace troupe

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/cpu/direct_convolution.hpp"
+
 namespace troupe {
 namespace {
 
@@ -32,21 +34,24 @@ class CpuDevice final : public Device {
     const int row_tiles = ceil_div(out.rows, kernels_.tile_rows);
     const int col_tiles = ceil_div(out.cols, kernels_.tile_cols);
     const std::size_t work = round_up(out.cols, 16) * out.rows * product.depth();
-    const int threads = static_cast<int>(
-        std::clamp<std::size_t>(work / multiply_adds_per_piece, 1, team_.size()));
+    const int threads =
+        static_cast<int>(std::clamp<std::size_t>(work / multiply_adds_per_piece, 1, team_.size()));
     // Cutting rows repeats the packing of the second factor, so columns are cut first.
     int bands = ceil_div(out.rows, most_block_rows);
     while (bands < row_tiles && !shares_evenly(bands * col_tiles, threads)) ++bands;
-    if (product.transpose_a) pack_transposed(product.a);
+    // Rows of the factor that lie a multiple of 512 bytes apart would evict each other from the
+    // cache.
+    const bool packs = product.transpose_a && product.a.stride % 128 == 0 && col_tiles > 2;
+    if (packs) pack_transposed(product.a);
 
     const auto block = [&](int index) {
       const int band = index / col_tiles;
       const int first_col = index % col_tiles * kernels_.tile_cols;
       const auto edge = [&](int at) {
-        return std::min(out.rows, static_cast<int>(std::int64_t{row_tiles} * at / bands) *
-                                      kernels_.tile_rows);
+        return std::min(
+            out.rows, static_cast<int>(std::int64_t{row_tiles} * at / bands) * kernels_.tile_rows);
       };
-      kernels_.multiply(product, packed_.floats(),
+      kernels_.multiply(product, {packs ? packed_.floats() : nullptr},
                         {edge(band), edge(band + 1), first_col,
                          std::min(out.cols, first_col + kernels_.tile_cols)});
     };
@@ -69,11 +74,13 @@ class CpuDevice final : public Device {
 
   void run(const ops::Op& op) override {
     const Matrix out = std::visit([](const auto& chosen) { return chosen.out.matrix; }, op);
-    team_.run_ranges(out.rows, elements_per_piece / out.cols, [&](std::size_t begin, std::size_t end) {
-      kernels_.run(op, static_cast<int>(begin), static_cast<int>(end));
-    });
+    team_.run_ranges(out.rows, elements_per_piece / out.cols,
+                     [&](std::size_t begin, std::size_t end) {
+                       kernels_.run(op, static_cast<int>(begin), static_cast<int>(end));
+                     });
   }
 
+  Convolver* convolver() override { return &direct_; }
   void repeat(std::uint64_t /*key*/, FunctionRef<void()> work) override { work(); }
   void wait() override {}
 
@@ -96,6 +103,7 @@ class CpuDevice final : public Device {
 
   ThreadTeam& team_;
   const CpuKernels& kernels_;
+  DirectConvolution direct_{team_, kernels_};
   Buffer packed_;  // Grows during the first step only.
 };
 

@@ -14,6 +14,14 @@ struct ProductBlock {
   int first_col, end_col;
 };
 
+/// Where a product finds its first factor, if not as the Product says.
+struct FirstFactor {
+  const float* packed = nullptr;  ///< By `pack_transposed`.
+  /// With both of these, element (r, k) is at a.data + row_offsets[r] + depth_offsets[k].
+  const int* row_offsets = nullptr;
+  const int* depth_offsets = nullptr;
+};
+
 /// The single-threaded kernels, as built for one instruction set. An element's value never depends
 /// on how the work is cut into calls, so results do not depend on thread or shard counts.
 struct CpuKernels {
@@ -24,11 +32,12 @@ struct CpuKernels {
   /// Lays out columns [first, end) of `a` as `multiply` wants a transposed first factor: in strips
   /// of `tile_rows` columns, each `a.rows` long.
   void (*pack_transposed)(const Matrix& a, int first, int end, float* packed);
-  void (*multiply)(const Product& product, const float* packed_a, const ProductBlock& block);
+  void (*multiply)(const Product& product, const FirstFactor& a, const ProductBlock& block);
   void (*sum_rows)(const Matrix& in, const Target& out);
   void (*run)(const ops::Op& op, int first_row, int end_row);
   /// Values `first` and on of a stream: uniform within `scale`, or truncated normal times it.
-  void (*fill_random)(std::uint64_t key, std::uint64_t first, bool normal, float scale, std::span<float> out);
+  void (*fill_random)(std::uint64_t key, std::uint64_t first, bool normal, float scale,
+                      std::span<float> out);
   /// From 0..255 to 0..1.
   void (*scale_pixels)(const std::uint8_t* pixels, std::size_t count, float* out);
 

@@ -10,7 +10,8 @@
 
 namespace troupe {
 
-inline void add_scaled(float* __restrict to, const float* __restrict from, float scale, std::size_t count) {
+inline void add_scaled(float* __restrict to, const float* __restrict from, float scale,
+                       std::size_t count) {
   std::size_t i = 0;
   for (; i + 4 <= count; i += 4) {
     for (std::size_t lane = 0; lane < 4; ++lane) to[i + lane] += scale * from[i + lane];
@@ -22,7 +23,8 @@ inline double sum_of_squares(std::span<const float> values) {
   std::array<double, 8> sums{};
   std::size_t i = 0;
   for (; i + sums.size() <= values.size(); i += sums.size()) {
-    for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += double{values[i + lane]} * values[i + lane];
+    for (std::size_t lane = 0; lane < sums.size(); ++lane)
+      sums[lane] += double{values[i + lane]} * values[i + lane];
   }
   for (; i < values.size(); ++i) sums[0] += double{values[i]} * values[i];
   return std::accumulate(sums.begin(), sums.end(), 0.0);

@@ -26,11 +26,11 @@ void* find_symbol(const char* name) {
   throw std::runtime_error(std::string("cuBLASLt has no ") + name);
 }
 
-#define TROUPE_LT(name)                                                                         \
-  [] {                                                                                          \
-    static const auto function =                                                                \
-        reinterpret_cast<decltype(&cublasLt##name)>(find_symbol("cublasLt" #name));             \
-    return function;                                                                            \
+#define TROUPE_LT(name)                                                             \
+  [] {                                                                              \
+    static const auto function =                                                    \
+        reinterpret_cast<decltype(&cublasLt##name)>(find_symbol("cublasLt" #name)); \
+    return function;                                                                \
   }()
 
 void check(cublasStatus_t status, const char* doing) {
@@ -58,8 +58,8 @@ struct Plan {
 
   template <class Value>
   void set(cublasLtMatmulDescAttributes_t attribute, const Value& value) {
-    check(TROUPE_LT(MatmulDescSetAttribute)(&operation, attribute,
-                                            static_cast<const void*>(&value), sizeof value),
+    check(TROUPE_LT(MatmulDescSetAttribute)(&operation, attribute, static_cast<const void*>(&value),
+                                            sizeof value),
           "describing a product");
   }
 };

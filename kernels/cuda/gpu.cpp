@@ -29,9 +29,9 @@ Buffer allocate_on(int card, std::size_t bytes) {
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "reading the free memory");
-    throw std::runtime_error("GPU " + std::to_string(card) + " is out of memory: " +
-                             mebibytes(bytes) + " more are needed, and " + mebibytes(free) +
-                             " of " + mebibytes(total) +
+    throw std::runtime_error("GPU " + std::to_string(card) +
+                             " is out of memory: " + mebibytes(bytes) + " more are needed, and " +
+                             mebibytes(free) + " of " + mebibytes(total) +
                              " are free. Lower train.batch_size, or spread the layers over more "
                              "devices; `troupe plan` shows what each needs");
   }

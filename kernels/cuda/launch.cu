@@ -19,6 +19,12 @@ struct Warp {
     for (int i = lane; i < count; i += warp_size) body(i);
   }
 
+  TROUPE_KERNEL void meet() const {
+#ifdef __CUDA_ARCH__
+    __syncwarp();
+#endif
+  }
+
   template <class Term>
   TROUPE_KERNEL float sum(int count, Term term) const {
     return reduce(count, term, 0.0F, [](float a, float b) { return a + b; });

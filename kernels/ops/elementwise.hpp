@@ -61,7 +61,8 @@ struct Dropout {
   Target out;
   Matrix in;
   float rate;
-  const std::uint64_t* batch_key;  ///< In device memory, so that a recorded graph sees each new one.
+  const std::uint64_t*
+      batch_key;  ///< In device memory, so that a recorded graph sees each new one.
   std::uint64_t layer_key;
   int first_row;
   TROUPE_KERNEL float element(int r, int c) const {

@@ -135,28 +135,40 @@ struct PatchesGradient {
   }
 };
 
+// A row of a pool's `out` is a whole line of an image, as a pixel is too little work for one.
+
 struct MaxPool {
   Target out;
   Matrix in;
-  Matrix winners;  ///< Receives the tap of each maximum; the first one wins a tie.
+  Matrix winners;  ///< Like `out`, it receives the tap of each maximum; the first one wins a tie.
   Windows windows;
   template <class Team>
   TROUPE_KERNEL void row(int r, Team team) const {
-    const Pixel step = windows.output_pixel(r);
-    float* top = out.matrix.row(r);
-    float* winner = winners.row(r);
-    team.each(in.cols, [&](int c) { top[c] = winner[c] = -HUGE_VALF; });
-    windows.each_pixel_of(step, [&](const Pixel& pixel) {
-      const float* from = in.row(windows.input_row(pixel.image, pixel.y, pixel.x));
-      const auto tap = static_cast<float>(windows.tap(pixel, step.y, step.x));
-      team.each(in.cols, [&](int c) {
-        const float value = from[c];
-        const float best = top[c];
-        const float best_tap = winner[c];
-        top[c] = value > best ? value : best;
-        winner[c] = value > best ? tap : best_tap;
+    for (Pixel step{r / windows.down.steps, r % windows.down.steps, 0};
+         step.x < windows.across.steps; ++step.x) {
+      float* top = &out.matrix(r, step.x * in.cols);
+      float* winner = &winners(r, step.x * in.cols);
+      bool is_first = true;
+      windows.each_pixel_of(step, [&](const Pixel& pixel) {
+        const float* from = in.row(windows.input_row(pixel.image, pixel.y, pixel.x));
+        const auto tap = static_cast<float>(windows.tap(pixel, step.y, step.x));
+        if (is_first) {
+          team.each(in.cols, [&](int c) {
+            top[c] = from[c];
+            winner[c] = tap;
+          });
+        } else {
+          team.each(in.cols, [&](int c) {
+            const float value = from[c];
+            const float best = top[c];
+            const float best_tap = winner[c];
+            top[c] = value > best ? value : best;
+            winner[c] = value > best ? tap : best_tap;
+          });
+        }
+        is_first = false;
       });
-    });
+    }
   }
 };
 
@@ -166,13 +178,16 @@ struct AveragePool {
   Windows windows;
   template <class Team>
   TROUPE_KERNEL void row(int r, Team team) const {
-    const Pixel step = windows.output_pixel(r);
-    const float share = 1.0F / windows.area(step.y, step.x);
-    float* sums = begin_sum(out, r, team);
-    windows.each_pixel_of(step, [&](const Pixel& pixel) {
-      const float* from = in.row(windows.input_row(pixel.image, pixel.y, pixel.x));
-      team.each(in.cols, [&](int c) { sums[c] += share * from[c]; });
-    });
+    for (Pixel step{r / windows.down.steps, r % windows.down.steps, 0};
+         step.x < windows.across.steps; ++step.x) {
+      const float share = 1.0F / windows.area(step.y, step.x);
+      float* sums = &out.matrix(r, step.x * in.cols);
+      team.each(in.cols, [&](int c) { sums[c] = 0; });
+      windows.each_pixel_of(step, [&](const Pixel& pixel) {
+        const float* from = in.row(windows.input_row(pixel.image, pixel.y, pixel.x));
+        team.each(in.cols, [&](int c) { sums[c] += share * from[c]; });
+      });
+    }
   }
 };
 
@@ -183,20 +198,29 @@ struct PoolGradient {
   Windows windows;
   template <class Team>
   TROUPE_KERNEL void row(int r, Team team) const {
-    const Pixel pixel = windows.input_pixel(r);
-    float* sums = begin_sum(out, r, team);
-    windows.each_step_over(pixel, [&](int y, int x) {
-      const int step = windows.output_row(pixel.image, y, x);
-      const float* from = dy.row(step);
-      if (winners.data == nullptr) {
-        const float share = 1.0F / windows.area(y, x);
-        team.each(dy.cols, [&](int c) { sums[c] += share * from[c]; });
-      } else {
-        const float* winner = winners.row(step);
-        const auto tap = static_cast<float>(windows.tap(pixel, y, x));
-        team.each(dy.cols, [&](int c) { sums[c] += from[c] * (winner[c] == tap ? 1.0F : 0.0F); });
+    Pixel pixel{r / windows.down.size, r % windows.down.size, 0};
+    begin_sum(out, r, team);
+    team.meet();
+    const int end_y = windows.down.end_step(pixel.y);
+    for (int y = windows.down.first_step(pixel.y); y < end_y; ++y) {
+      for (int x = 0; x < windows.across.steps; ++x) {
+        const int step = windows.output_row(pixel.image, y, x);
+        const float* from = dy.row(step);
+        for (pixel.x = windows.across.first_pixel(x); pixel.x < windows.across.end_pixel(x);
+             ++pixel.x) {
+          float* sums = &out.matrix(r, pixel.x * dy.cols);
+          if (winners.data == nullptr) {
+            const float share = 1.0F / windows.area(y, x);
+            team.each(dy.cols, [&](int c) { sums[c] += share * from[c]; });
+          } else {
+            const float* winner = winners.row(step);
+            const auto tap = static_cast<float>(windows.tap(pixel, y, x));
+            team.each(dy.cols,
+                      [&](int c) { sums[c] += from[c] * (winner[c] == tap ? 1.0F : 0.0F); });
+          }
+        }
       }
-    });
+    }
   }
 };
 

@@ -58,7 +58,8 @@ struct DotInteraction {
   TROUPE_KERNEL void row(int r, Team team) const {
     for (int i = 1; i < x.count(); ++i) {
       for (int j = 0; j < i; ++j) {
-        const float dot = team.sum(x.dimension, [&](int d) { return x.at(r, i, d) * x.at(r, j, d); });
+        const float dot =
+            team.sum(x.dimension, [&](int d) { return x.at(r, i, d) * x.at(r, j, d); });
         team.each(1, [&](int) { out.store(r, pair_column(i, j), dot); });
       }
     }

@@ -29,8 +29,8 @@ struct SigmoidLoss {
   LossTerms terms;
   TROUPE_KERNEL float element(int r, int /*c*/) const {
     const float x = terms.logits(r, 0);
-    const float loss = activate<Activation::relu>(x) - x * terms.label(r) +
-                       log1pf(exp_negative(-fabsf(x)));
+    const float loss =
+        activate<Activation::relu>(x) - x * terms.label(r) + log1pf(exp_negative(-fabsf(x)));
     terms.losses[r] = terms.share(r) * loss;
     return terms.share(r) * (sigmoid(x) - terms.label(r));
   }

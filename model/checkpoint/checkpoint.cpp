@@ -16,7 +16,9 @@ std::string shard_path(const std::string& folder, std::size_t shard) {
 }
 
 Checkpoint::Checkpoint(Files& files, std::string folder)
-    : files_(files), folder_(std::move(folder)), lock_(files.try_lock(folder_ + "/lock", Files::Sharing::shared)) {
+    : files_(files),
+      folder_(std::move(folder)),
+      lock_(files.try_lock(folder_ + "/lock", Files::Sharing::shared)) {
   const std::string path = folder_ + "/manifest";
   const auto text = lock_ ? files.read_all(path) : std::nullopt;
   if (!text) throw CorruptCheckpoint("{} is missing", path);
@@ -33,7 +35,8 @@ void Checkpoint::read_shard(std::size_t shard, FunctionRef<bool(const RecordHead
 
 void Checkpoint::verify(bool in_full) const {
   for (std::size_t shard = 0; shard < manifest_.shards.size(); ++shard) {
-    read_shard(shard, [&](const RecordHeader&) { return in_full; }, [](const Record&) {});
+    read_shard(
+        shard, [&](const RecordHeader&) { return in_full; }, [](const Record&) {});
   }
 }
 
@@ -41,7 +44,8 @@ std::vector<std::uint64_t> CheckpointStore::steps() const {
   std::vector<std::uint64_t> found;
   for (const std::string& name : files_.list(model_dir_)) {
     std::uint64_t step = 0;
-    if (name.starts_with(prefix)) std::from_chars(&name[prefix.size()], name.data() + name.size(), step);
+    if (name.starts_with(prefix))
+      std::from_chars(&name[prefix.size()], name.data() + name.size(), step);
     if (name == fmt::format("{}{}", prefix, step)) found.push_back(step);
   }
   std::ranges::sort(found);
@@ -66,11 +70,14 @@ bool CheckpointStore::use_newest(const Log& log, FunctionRef<void(const Checkpoi
       }
       if (first_fault.empty()) first_fault = fault.what();
       left.pop_back();
-      if (!left.empty()) log(fmt::format("{}; using the checkpoint of step {}", fault.what(), left.back()));
+      if (!left.empty())
+        log(fmt::format("{}; using the checkpoint of step {}", fault.what(), left.back()));
     }
   }
   if (first_fault.empty()) return false;
-  throw Failure("{}, and {} has no sound checkpoint. Restore it from a copy, or use a new model_dir", first_fault, model_dir_);
+  throw Failure(
+      "{}, and {} has no sound checkpoint. Restore it from a copy, or use a new model_dir",
+      first_fault, model_dir_);
 }
 
 std::string CheckpointStore::staging_folder() const {

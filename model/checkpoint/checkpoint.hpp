@@ -30,7 +30,8 @@ std::string shard_path(const std::string& folder, std::size_t shard);
 /// The checkpoints of a model_dir. Only the chief changes them.
 class CheckpointStore {
  public:
-  CheckpointStore(Files& files, std::string model_dir) : files_(files), model_dir_(std::move(model_dir)) {}
+  CheckpointStore(Files& files, std::string model_dir)
+      : files_(files), model_dir_(std::move(model_dir)) {}
 
   /// Oldest first.
   std::vector<std::uint64_t> steps() const;

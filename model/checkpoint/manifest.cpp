@@ -16,8 +16,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredShard, bytes, checksum)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowStart, epoch, chunk, block)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, stream, streams, stride, next_batch, window, row, batch,
                                    examples, skipped_rows)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, step, ending, job_fingerprint, encoding, model_signature,
-                                   batching_signature, lanes, earlier_examples, variables, tables, shards)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, step, ending, job_fingerprint, encoding,
+                                   model_signature, batching_signature, lanes, earlier_examples,
+                                   variables, tables, shards)
 
 namespace {
 
@@ -37,7 +38,8 @@ bool is_consistent(const Manifest& manifest) {
       if (table.variables[i] >= in_table.size() || in_table[table.variables[i]]) return false;
       in_table[table.variables[i]] = true;
       const Shape& shape = manifest.variables[table.variables[i]].shape;
-      const bool by_row = shape.size() == 2 && std::cmp_equal(shape[0], table.rows) && std::cmp_equal(shape[1], table.widths[i]);
+      const bool by_row = shape.size() == 2 && std::cmp_equal(shape[0], table.rows) &&
+                          std::cmp_equal(shape[1], table.widths[i]);
       const bool whole = table.rows == 1 && element_count(shape) == table.widths[i];
       if ((!by_row && !whole) || table.widths[i] >> 31U != 0) return false;
     }
@@ -61,9 +63,14 @@ Manifest Manifest::of(const Model& model) {
   manifest.model_signature = model.signature();
   for (std::size_t v = 0; v < model.variables.size(); ++v) {
     const Variable& variable = model.variables[v];
-    auto& stored = manifest.variables.emplace_back(
-        StoredVariable{variable.name, variable.shape, {}, variable.initializer, variable.random_key(model.job.seed)});
-    for (const Slot& slot : model.optimizer_of(v, 1).formula->slots()) stored.slots.push_back(slot.name);
+    auto& stored =
+        manifest.variables.emplace_back(StoredVariable{variable.name,
+                                                       variable.shape,
+                                                       {},
+                                                       variable.initializer,
+                                                       variable.random_key(model.job.seed)});
+    for (const Slot& slot : model.optimizer_of(v, 1).formula->slots())
+      stored.slots.push_back(slot.name);
   }
   for (const TableSpec& table : model.input.tables) {
     StoredTable& stored = manifest.tables.emplace_back();
@@ -78,7 +85,8 @@ Manifest Manifest::of(const Model& model) {
 }
 
 std::string Manifest::serialize() const {
-  const std::string body = nlohmann::json(*this).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string body =
+      nlohmann::json(*this).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   return first_line(format_version, body) + body;
 }
 
@@ -111,7 +119,8 @@ std::uint64_t Manifest::examples() const {
 std::size_t Manifest::stored_width(const StoredTable& table) const {
   std::size_t floats = table.drifts ? 2 : 0;
   for (std::size_t i = 0; i < table.widths.size(); ++i) {
-    floats += table.widths[i] * ((table.drifts ? 2 : 1) + variables[table.variables[i]].slots.size());
+    floats +=
+        table.widths[i] * ((table.drifts ? 2 : 1) + variables[table.variables[i]].slots.size());
   }
   return floats;
 }
@@ -131,7 +140,8 @@ std::string describe_differences(const Signature& now, const Signature& stored) 
     if (!now.contains(entry.first)) differences.push_back(fmt::format("{} is gone", entry.first));
   }
   if (differences.size() <= shown) return joined(differences, "; ");
-  return fmt::format("{}; and {} more", joined(std::span(differences).first(shown), "; "), differences.size() - shown);
+  return fmt::format("{}; and {} more", joined(std::span(differences).first(shown), "; "),
+                     differences.size() - shown);
 }
 
 }  // namespace troupe

@@ -30,7 +30,8 @@ struct Record {
 
 class ShardWriter {
  public:
-  ShardWriter(Files& files, const std::string& path) : file_(files.create(path, Files::Access::usual)) {}
+  ShardWriter(Files& files, const std::string& path)
+      : file_(files.create(path, Files::Access::usual)) {}
 
   void append(const Record& record);
   StoredShard finish();
@@ -40,8 +41,8 @@ class ShardWriter {
   StoredShard written_;
 };
 
-/// Visits the records that `wanted` picks by their header. Throws CorruptCheckpoint if the file does
-/// not match the manifest.
+/// Visits the records that `wanted` picks by their header. Throws CorruptCheckpoint if the file
+/// does not match the manifest.
 void read_shard_file(const ReadFile& file, const std::string& path, const Manifest& manifest,
                      std::size_t shard, FunctionRef<bool(const RecordHeader&)> wanted,
                      FunctionRef<void(const Record&)> visit);

@@ -10,13 +10,18 @@ using Kind = RecordHeader::Kind;
 class Restorer {
  public:
   Restorer(const Checkpoint& checkpoint, Shard& shard)
-      : checkpoint_(checkpoint), manifest_(checkpoint.manifest()), shard_(shard), slices_(manifest_.variables.size()) {
+      : checkpoint_(checkpoint),
+        manifest_(checkpoint.manifest()),
+        shard_(shard),
+        slices_(manifest_.variables.size()) {
     const Model& model = shard.model();
     std::map<std::string, std::size_t> stored;
     for (const auto& variable : manifest_.variables) stored.emplace(variable.name, stored.size());
     const auto find = [&](std::size_t variable) {
       const auto found = stored.find(model.variables[variable].name);
-      if (found == stored.end() || manifest_.variables[found->second].shape != model.variables[variable].shape) contradict();
+      if (found == stored.end() ||
+          manifest_.variables[found->second].shape != model.variables[variable].shape)
+        contradict();
       return found->second;
     };
     for (auto& [number, dense] : shard.dense()) {
@@ -27,7 +32,8 @@ class Restorer {
     for (std::size_t t = 0; t < manifest_.tables.size(); ++t) {
       const Table& table = shard.tables()[t];
       const std::size_t width = manifest_.stored_width(manifest_.tables[t]);
-      if (manifest_.tables[t].variables.front() != find(model.input.tables[t].parts.front().variable) ||
+      if (manifest_.tables[t].variables.front() !=
+              find(model.input.tables[t].parts.front().variable) ||
           (shard.upkeep().training ? width != table.stored_width() : width < table.width())) {
         contradict();
       }
@@ -41,22 +47,29 @@ class Restorer {
           file,
           [&](const RecordHeader& header) {
             if (header.kind == Kind::rows) return !same_cluster || file == shard_.ps();
-            return std::ranges::any_of(slices_[header.owner], [&](auto* dense) { return overlap(header, *dense).second > 0; });
+            return std::ranges::any_of(slices_[header.owner], [&](auto* dense) {
+              return overlap(header, *dense).second > 0;
+            });
           },
-          [&](const Record& record) { record.header.kind == Kind::rows ? load_rows(record) : load_dense(record); });
+          [&](const Record& record) {
+            record.header.kind == Kind::rows ? load_rows(record) : load_dense(record);
+          });
     }
     if (missing_ != 0) contradict();
   }
 
  private:
   [[noreturn]] void contradict() const {
-    throw CorruptCheckpoint("{} does not hold the variables that its manifest promises", checkpoint_.folder());
+    throw CorruptCheckpoint("{} does not hold the variables that its manifest promises",
+                            checkpoint_.folder());
   }
 
   /// The first element and the count that a record has of a slice.
-  static std::pair<std::size_t, std::size_t> overlap(const RecordHeader& header, const Shard::Dense& dense) {
+  static std::pair<std::size_t, std::size_t> overlap(const RecordHeader& header,
+                                                     const Shard::Dense& dense) {
     const std::size_t first = std::max(header.first, dense.slice.first);
-    const std::size_t end = std::min(header.first + header.count, dense.slice.first + dense.slice.count);
+    const std::size_t end =
+        std::min(header.first + header.count, dense.slice.first + dense.slice.count);
     return {first, end > first && header.plane <= dense.slots.size() ? end - first : 0};
   }
 
@@ -65,8 +78,11 @@ class Restorer {
     for (Shard::Dense* dense : slices_[header.owner]) {
       const auto [first, count] = overlap(header, *dense);
       if (count == 0) continue;
-      float* plane = header.plane == 0 ? dense->weights.floats() : dense->state.floats() + (header.plane - 1) * dense->slice.count;
-      std::copy_n(record.values.floats() + (first - header.first), count, plane + (first - dense->slice.first));
+      float* plane = header.plane == 0
+                         ? dense->weights.floats()
+                         : dense->state.floats() + (header.plane - 1) * dense->slice.count;
+      std::copy_n(record.values.floats() + (first - header.first), count,
+                  plane + (first - dense->slice.first));
       missing_ -= count;
     }
   }
@@ -96,11 +112,15 @@ Snapshot::Snapshot(Shard& shard, std::uint64_t step) : shard_(shard) {
   for (const auto& [number, dense] : shard.dense()) {
     const Slice& slice = dense.slice;
     for (std::uint32_t plane = 0; plane <= dense.slots.size(); ++plane) {
-      const Buffer values = plane == 0 ? dense.weights : dense.state.float_slice((plane - 1) * slice.count, slice.count);
+      const Buffer values = plane == 0
+                                ? dense.weights
+                                : dense.state.float_slice((plane - 1) * slice.count, slice.count);
       for (std::size_t first = 0; first < slice.count; first += record_floats) {
         const std::size_t count = std::min(record_floats, slice.count - first);
-        dense_.push_back({{Kind::dense, static_cast<std::uint32_t>(slice.variable), slice.first + first, count, plane},
-                          {}, values.float_slice(first, count)});
+        dense_.push_back({{Kind::dense, static_cast<std::uint32_t>(slice.variable),
+                           slice.first + first, count, plane},
+                          {},
+                          values.float_slice(first, count)});
       }
     }
   }
@@ -122,13 +142,15 @@ std::vector<Record> Snapshot::next() {
     if (table_ == shard_.tables().size()) break;
     Table& table = shard_.tables()[table_];
     const std::size_t width = table.stored_width();
-    const std::size_t room = std::min(table.ids().size(), usual_record_bytes / (width * sizeof(float))) + 1;
+    const std::size_t room =
+        std::min(table.ids().size(), usual_record_bytes / (width * sizeof(float))) + 1;
     const Buffer ids = pool_.take(room * sizeof(std::uint64_t));
     const Buffer values = pool_.take_floats(room * width);
     const std::size_t count = table.save_some(ids.as<std::uint64_t>(), values.floats());
     if (count > 0) {
       records.push_back({{Kind::rows, static_cast<std::uint32_t>(table_), 0, count, 0},
-                         ids.slice(0, count * sizeof(std::uint64_t)), values.float_slice(0, count * width)});
+                         ids.slice(0, count * sizeof(std::uint64_t)),
+                         values.float_slice(0, count * width)});
       bytes += records.back().values.bytes();
     }
     if (count < room) ++table_;

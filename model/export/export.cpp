@@ -23,9 +23,12 @@ void write_safetensors(TrainedModel& trained, WriteFile& file) {
       shape.front() = std::ssize(*ids);
       tensors[variable.name + std::string(ids_suffix)] = {v, true, {shape.front()}};
     }
-    if (const double bytes = 4.0 * static_cast<double>(element_count(shape)); bytes > most_tensor_bytes) {
-      throw InputError("`{}` would take {} whole, over the limit of 1 TB; a `growing` table exports only its rows",
-                       variable.name, bytes_text(bytes));
+    if (const double bytes = 4.0 * static_cast<double>(element_count(shape));
+        bytes > most_tensor_bytes) {
+      throw InputError(
+          "`{}` would take {} whole, over the limit of 1 TB; a `growing` table exports only its "
+          "rows",
+          variable.name, bytes_text(bytes));
     }
     tensors[variable.name] = {v, false, shape};
   }
@@ -34,7 +37,9 @@ void write_safetensors(TrainedModel& trained, WriteFile& file) {
   std::uint64_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
     const std::uint64_t end = offset + element_count(tensor.shape) * (tensor.is_ids ? 8 : 4);
-    header[name] = {{"dtype", tensor.is_ids ? "I64" : "F32"}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
+    header[name] = {{"dtype", tensor.is_ids ? "I64" : "F32"},
+                    {"shape", tensor.shape},
+                    {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = header.dump();
@@ -47,7 +52,8 @@ void write_safetensors(TrainedModel& trained, WriteFile& file) {
       const auto ids = trained.row_ids(tensor.variable).value();
       file.append(bytes_of(std::span(ids)));
     } else {
-      trained.read(tensor.variable, [&](std::span<const float> values) { file.append(bytes_of(values)); });
+      trained.read(tensor.variable,
+                   [&](std::span<const float> values) { file.append(bytes_of(values)); });
     }
   }
 }
@@ -55,7 +61,8 @@ void write_safetensors(TrainedModel& trained, WriteFile& file) {
 void export_model(TrainedModel& trained, ExportFormat format, Files& files, const std::string& path,
                   const Log& log) {
   files.replace(path, true, [&](WriteFile& file) {
-    format == ExportFormat::onnx ? file.append(to_onnx(trained, log)) : write_safetensors(trained, file);
+    format == ExportFormat::onnx ? file.append(to_onnx(trained, log))
+                                 : write_safetensors(trained, file);
   });
 }
 

@@ -26,7 +26,8 @@ void add_attribute(pbf_writer attribute, const std::string& name, const OnnxGrap
     for (const std::int64_t item : *integers) attribute.add_int64(8, item);
     attribute.add_enum(20, 7);
   } else {
-    for (const auto& item : std::get<std::vector<std::string>>(value)) attribute.add_string(9, item);
+    for (const auto& item : std::get<std::vector<std::string>>(value))
+      attribute.add_string(9, item);
     attribute.add_enum(20, 8);
   }
 }
@@ -112,7 +113,8 @@ std::string OnnxGraph::reshape(const std::string& value, Shape shape) {
 }
 
 std::string OnnxGraph::sum(const std::string& value, std::int64_t axis, bool keep_axis) {
-  return op("ReduceSum", {value, integers({axis})}, {{"keepdims", std::int64_t{keep_axis ? 1 : 0}}});
+  return op("ReduceSum", {value, integers({axis})},
+            {{"keepdims", std::int64_t{keep_axis ? 1 : 0}}});
 }
 
 std::string OnnxGraph::finish() const {

@@ -18,7 +18,8 @@ class OnnxGraph {
   using Attributes = std::vector<std::pair<std::string, Value>>;
 
   /// The first axis is the examples; -1 marks another of any size.
-  std::string input(const std::string& name, Type type, const Shape& shape, const std::string& note);
+  std::string input(const std::string& name, Type type, const Shape& shape,
+                    const std::string& note);
   void output(const std::string& name, const std::string& value, Type type, const Shape& shape);
 
   std::string reals(const Shape& shape, std::span<const float> values, std::string name = "");

@@ -63,7 +63,9 @@ void ValueCounts::shrink() {
   }
 }
 
-double ValueCounts::distinct() const { return std::ldexp(static_cast<double>(entries_.size()), level_); }
+double ValueCounts::distinct() const {
+  return std::ldexp(static_cast<double>(entries_.size()), level_);
+}
 
 std::vector<std::string> ValueCounts::values(std::uint64_t least_count) const {
   std::vector<std::string> found;
@@ -71,7 +73,9 @@ std::vector<std::string> ValueCounts::values(std::uint64_t least_count) const {
     if (entry.count >= least_count) found.push_back(entry.value);
   }
   std::ranges::sort(found);
-  const auto number = [](const std::string& text) { return parse_number<double>(text, Decimal::point); };
+  const auto number = [](const std::string& text) {
+    return parse_number<double>(text, Decimal::point);
+  };
   if (std::ranges::all_of(found, [&](auto& text) { return number(text).has_value(); })) {
     std::ranges::stable_sort(found, {}, number);
   }

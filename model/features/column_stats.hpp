@@ -21,8 +21,8 @@ struct Moments {
   float stddev() const;
 };
 
-/// Counts values exactly up to a limit. Past it, it keeps those whose hash begins with enough zeros,
-/// which still tells how many there are. The result does not depend on their order.
+/// Counts values exactly up to a limit. Past it, it keeps those whose hash begins with enough
+/// zeros, which still tells how many there are. The result does not depend on their order.
 class ValueCounts {
  public:
   explicit ValueCounts(std::size_t limit = 0) : limit_(limit) {}

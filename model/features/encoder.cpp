@@ -31,8 +31,9 @@ float scaled(const Feature& feature, std::size_t index, float value, std::size_t
   if (!feature.mean.empty()) return (value - feature.mean[index]) / feature.stddev[index];
   if (feature.normalize != Normalization::log1p) return value;
   if (value <= -1) {
-    throw BadRow{fmt::format("log1p needs a value above -1, not {}; use another `normalize`", value),
-                 column};
+    throw BadRow{
+        fmt::format("log1p needs a value above -1, not {}; use another `normalize`", value),
+        column};
   }
   return static_cast<float>(std::log(1.0 + value));  // Thrice as fast as log1pf, and as exact.
 }
@@ -161,13 +162,15 @@ void Encoder::append_ids(const Step& step, const Row& row, Examples& examples) {
   const Cell& cell = row.cells[column];
   auto& ids = examples.ids;
   if (cell.bytes.empty()) return;
-  if (feature.kind == FeatureKind::hashed && cell.kind == Cell::Kind::text && feature.separator == 0) {
+  if (feature.kind == FeatureKind::hashed && cell.kind == Cell::Kind::text &&
+      feature.separator == 0) {
     return ids.push_back(bucket_of(fingerprint(cell.bytes), feature.buckets));
   }
   if (feature.kind == FeatureKind::bucketized) {
     return row.each_number(column, feature.separator, [&](float value) {
       if (std::isnan(value)) return;
-      ids.push_back(std::ranges::upper_bound(feature.boundaries, value) - feature.boundaries.begin());
+      ids.push_back(std::ranges::upper_bound(feature.boundaries, value) -
+                    feature.boundaries.begin());
     });
   }
   row.each_token(column, feature.separator, [&](std::string_view token) {
@@ -177,8 +180,8 @@ void Encoder::append_ids(const Step& step, const Row& row, Examples& examples) {
       if (id == -1) return;
       if (feature.buckets == 0 || (id >= 0 && id < feature.buckets)) return ids.push_back(id);
       if (feature.default_id) return ids.push_back(*feature.default_id);
-      throw BadRow{fmt::format("the id {} is not in 0 to {}; raise `buckets` or give a `default`", id,
-                               feature.buckets - 1),
+      throw BadRow{fmt::format("the id {} is not in 0 to {}; raise `buckets` or give a `default`",
+                               id, feature.buckets - 1),
                    column};
     }
     const auto known = step.vocabulary.find(token);
@@ -222,7 +225,8 @@ void Encoder::append_cross(const Step& step, const Row& row, Examples& examples)
       });
     });
   }
-  for (std::size_t i = first; i < ids.size(); ++i) ids[i] = bucket_of(ids[i], step.feature->buckets);
+  for (std::size_t i = first; i < ids.size(); ++i)
+    ids[i] = bucket_of(ids[i], step.feature->buckets);
 }
 
 float Encoder::encode_class(std::size_t head, const std::string& text, Decimal decimal) const {
@@ -246,7 +250,8 @@ void Encoder::append_labels(const Row& row, Examples& examples) const {
     } else if (const std::string text = row.token(column); !text.empty()) {
       value = encode_class(head, text, row.decimal);
     }
-    if (!value) throw BadRow{"the label is missing. Fill it in, or set `data.skip_bad_rows`", column};
+    if (!value)
+      throw BadRow{"the label is missing. Fill it in, or set `data.skip_bad_rows`", column};
     examples.labels.push_back((*value - label.mean) / label.stddev);
   }
   const std::optional<float> weight = weight_column_ ? row.number(*weight_column_) : 1.0F;
@@ -259,7 +264,8 @@ Examples Encoder::from_arrays(Arrays arrays, const std::string& name) const {
     return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
   };
   if (encoding_.array_shape.empty()) {
-    throw InputError("{} holds arrays, but the model reads columns; give a CSV or TFRecord file", name);
+    throw InputError("{} holds arrays, but the model reads columns; give a CSV or TFRecord file",
+                     name);
   }
   Examples examples = empty_examples();
   examples.numeric_width = width(encoding_.array_shape);
@@ -272,17 +278,18 @@ Examples Encoder::from_arrays(Arrays arrays, const std::string& name) const {
   examples.pixels = std::move(arrays.pixels);
   if (!with_labels_) return examples;
   if (arrays.labels.size() != examples.rows) {
-    throw InputError("{} has {} examples and {} labels; give arrays as {{images: FILE, labels: FILE}}",
-                     name, examples.rows, arrays.labels.size());
+    throw InputError(
+        "{} has {} examples and {} labels; give arrays as {{images: FILE, labels: FILE}}", name,
+        examples.rows, arrays.labels.size());
   }
   for (std::size_t row = 0; row < examples.rows; ++row) {
     const float value = arrays.labels[row];
     for (std::size_t head = 0; head < encoding_.labels.size(); ++head) {
       const Label& label = encoding_.labels[head];
       try {
-        examples.labels.push_back(label.classes.empty()
-                                      ? (value - label.mean) / label.stddev
-                                      : encode_class(head, fmt::format("{}", value), Decimal::point));
+        examples.labels.push_back(
+            label.classes.empty() ? (value - label.mean) / label.stddev
+                                  : encode_class(head, fmt::format("{}", value), Decimal::point));
       } catch (const BadRow& bad) {
         throw InputError("{}: example {}: {}", name, row, bad.problem);
       }

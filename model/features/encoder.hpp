@@ -39,7 +39,9 @@ class Encoder {
  private:
   struct TextHash {
     using is_transparent = void;
-    std::size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+    std::size_t operator()(std::string_view text) const {
+      return std::hash<std::string_view>()(text);
+    }
   };
   using Vocabulary = std::unordered_map<std::string, std::uint64_t, TextHash, std::equal_to<>>;
 

@@ -20,12 +20,13 @@ namespace troupe {
 // Checkpoints hold these names and the numbers of the enumerations. A member added later takes its
 // default when an older checkpoint lacks it.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Feature, kind, name, columns, separator, width,
-                                                normalize, mean, stddev, values, buckets, boundaries,
-                                                default_id, crossed_features, hash_key, deep, wide,
-                                                indicator, embedding, shared, combiner, init_stddev)
+                                                normalize, mean, stddev, values, buckets,
+                                                boundaries, default_id, crossed_features, hash_key,
+                                                deep, wide, indicator, embedding, shared, combiner,
+                                                init_stddev)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Label, column, classes, mean, stddev)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Encoding, features, array_shape, labels, is_inferred,
-                                                rows, notes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Encoding, features, array_shape, labels,
+                                                is_inferred, rows, notes)
 
 namespace {
 
@@ -69,10 +70,11 @@ std::vector<std::string> Encoding::describe() const {
   if (features.size() > shown) lines.push_back(fmt::format("and {} more", features.size() - shown));
   lines.insert(lines.end(), notes.begin(), notes.end());
   for (const Label& label : labels) {
-    lines.push_back(label.classes.empty()
-                        ? fmt::format("label {}: regression, mean {:.4g}, stddev {:.4g}",
-                                      label.column, label.mean, label.stddev)
-                        : fmt::format("label {}: classes {}", label.column, name_list(label.classes)));
+    lines.push_back(
+        label.classes.empty()
+            ? fmt::format("label `{}`: regression, mean {:.4g}, stddev {:.4g}", label.column,
+                          label.mean, label.stddev)
+            : fmt::format("label `{}`: classes {}", label.column, name_list(label.classes)));
   }
   return lines;
 }

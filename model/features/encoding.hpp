@@ -18,9 +18,9 @@ struct Encoding {
   std::vector<Feature> features;
   std::vector<std::int64_t> array_shape;  ///< In place of features.
   std::vector<Label> labels;
-  bool is_inferred = false;               ///< Whether the job left the features out.
-  std::uint64_t rows = 0;                 ///< Of the training data, if it was counted.
-  std::vector<std::string> notes;         ///< What inference left out, and why.
+  bool is_inferred = false;        ///< Whether the job left the features out.
+  std::uint64_t rows = 0;          ///< Of the training data, if it was counted.
+  std::vector<std::string> notes;  ///< What inference left out, and why.
 
   /// Throws a std::exception if the text is not an encoding.
   static Encoding from_json(const std::string& text);

@@ -17,7 +17,8 @@ constexpr Range bucket_range{1, 1e15};
 void read_numeric(Section& section, Feature& feature) {
   section.read("width", feature.width, "Numbers in each cell.", {1, 1e6});
   Normalization normalize = Normalization::standard;
-  if (section.choose("normalize", normalize, normalization_names(), "How the numbers are scaled.")) {
+  if (section.choose("normalize", normalize, normalization_names(),
+                     "How the numbers are scaled.")) {
     feature.normalize = normalize;
   }
   section.read("mean", feature.mean, "With `stddev`, spares the pass that measures them.");
@@ -32,8 +33,8 @@ void read_numeric(Section& section, Feature& feature) {
 }
 
 void read_vocabulary(Section& section, Feature& feature) {
-  const bool listed = section.read("values", feature.values,
-                                   "The values, in order of id. Left out: all in the training data.");
+  const bool listed = section.read(
+      "values", feature.values, "The values, in order of id. Left out: all in the training data.");
   std::string path;
   if (section.read_path("file", path, "A file with one value on each line.")) {
     section.check(!listed, "file", "and `values` exclude each other");
@@ -49,7 +50,8 @@ void read_vocabulary(Section& section, Feature& feature) {
 
 void read_buckets(Section& section, Feature& feature) {
   bool growing = false;
-  const bool sized = section.read("buckets", feature.buckets, "How many ids there are.", bucket_range);
+  const bool sized =
+      section.read("buckets", feature.buckets, "How many ids there are.", bucket_range);
   section.read("growing", growing, "In place of `buckets`: a row for each 64-bit id that is seen.");
   section.check(sized != growing, "buckets", "or `growing: true` is needed, and not both");
 }
@@ -57,8 +59,8 @@ void read_buckets(Section& section, Feature& feature) {
 void read_boundaries(Section& section, Feature& feature) {
   auto& boundaries = feature.boundaries;
   section.require("boundaries", boundaries, "A value equal to one goes to the bucket above it.");
-  section.check(!boundaries.empty() &&
-                    std::ranges::adjacent_find(boundaries, std::greater_equal()) == boundaries.end(),
+  section.check(!boundaries.empty() && std::ranges::adjacent_find(
+                                           boundaries, std::greater_equal()) == boundaries.end(),
                 "boundaries", "must rise strictly");
 }
 
@@ -159,7 +161,8 @@ std::string Feature::summary() const {
   add(embedding > 0, "embedding ", embedding);
   add(init_stddev.has_value(), "init_stddev ", init_stddev.value_or(0));
   add(!shared.empty(), "shared as ", shared);
-  add(combiner != Combiner::mean, "combiner ", combiner_names()[static_cast<std::size_t>(combiner)]);
+  add(combiner != Combiner::mean, "combiner ",
+      combiner_names()[static_cast<std::size_t>(combiner)]);
   add(indicator, "indicator", "");
   add(wide, "wide", "");
   add(is_numeric() && !deep, "not deep", "");

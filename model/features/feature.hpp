@@ -9,7 +9,14 @@ namespace troupe {
 
 class Section;
 
-enum class FeatureKind : std::uint8_t { numeric, vocabulary, hashed, bucketized, identity, crossed };
+enum class FeatureKind : std::uint8_t {
+  numeric,
+  vocabulary,
+  hashed,
+  bucketized,
+  identity,
+  crossed
+};
 enum class Normalization : std::uint8_t { standard, log1p, none };
 enum class Combiner : std::uint8_t { mean, sum, sqrtn };
 

@@ -18,9 +18,9 @@ constexpr std::uint64_t most_indicator_ids = 50;
 
 bool is_named_like_an_id(const std::string& column) {
   const std::string name = lower_case(column);
-  return name == "id" || name == "index" || name == "no" || name == "row" || name.ends_with("_id") ||
-         name.ends_with(" id") || name.starts_with("unnamed") || column.ends_with("Id") ||
-         column.ends_with("ID");
+  return name == "id" || name == "index" || name == "no" || name == "row" ||
+         name.ends_with("_id") || name.ends_with(" id") || name.starts_with("unnamed") ||
+         column.ends_with("Id") || column.ends_with("ID");
 }
 
 class Inference {
@@ -64,7 +64,9 @@ class Inference {
   void guess_features() {
     encoding_.is_inferred = true;
     for (const ColumnGuess& guess : guesses()) {
-      const auto is_its_label = [&](const HeadSpec& head) { return same_name(head.label, guess.column); };
+      const auto is_its_label = [&](const HeadSpec& head) {
+        return same_name(head.label, guess.column);
+      };
       if (same_name(guess.column, job_.data.weight) || same_name(guess.column, job_.data.label) ||
           std::ranges::any_of(job_.model.heads, is_its_label)) {
         continue;
@@ -75,7 +77,8 @@ class Inference {
       feature.columns = {guess.column};
       feature.width = std::max(guess.width, 1);
     }
-    std::ranges::stable_sort(encoding_.features, {}, [](auto& feature) { return lower_case(feature.name); });
+    std::ranges::stable_sort(encoding_.features, {},
+                             [](auto& feature) { return lower_case(feature.name); });
   }
 
   SurveyIndex add(ColumnSurvey column) {
@@ -88,7 +91,8 @@ class Inference {
     if (!earlier_.encoding || !feature.mean.empty()) return;
     for (const Feature& old : earlier_.encoding->features) {
       if (old.is_numeric() && same_name(old.name, feature.name) && old.width == feature.width &&
-          (!feature.normalize || feature.normalize == old.normalize.value_or(Normalization::standard))) {
+          (!feature.normalize ||
+           feature.normalize == old.normalize.value_or(Normalization::standard))) {
         feature.normalize = old.normalize;
         feature.mean = old.mean;
         feature.stddev = old.stddev;
@@ -99,7 +103,10 @@ class Inference {
   SurveyIndex plan(Feature& feature) {
     const bool inferred = encoding_.is_inferred;
     if (feature.kind == FeatureKind::vocabulary && feature.values.empty()) {
-      return add({feature.columns.front(), feature.separator, false, {},
+      return add({feature.columns.front(),
+                  feature.separator,
+                  false,
+                  {},
                   ValueCounts(inferred ? most_inferred_values : most_listed_values)});
     }
     if (!feature.is_numeric()) return std::nullopt;
@@ -107,7 +114,8 @@ class Inference {
     if (!inferred && !needs_scale(feature)) return std::nullopt;
     ColumnSurvey column{feature.columns.front(), feature.separator, false,
                         std::vector<Moments>(feature.width)};
-    if (inferred && is_named_like_an_id(feature.name)) column.counts = ValueCounts(most_inferred_values);
+    if (inferred && is_named_like_an_id(feature.name))
+      column.counts = ValueCounts(most_inferred_values);
     return add(std::move(column));
   }
 
@@ -117,10 +125,10 @@ class Inference {
   }
 
   bool has_numeric_label(const HeadSpec& head) {
-    return arrays_ != nullptr ||
-           (job_.data.label_map.empty() && std::ranges::any_of(guesses(), [&](const ColumnGuess& guess) {
-              return same_name(guess.column, head.label) && guess.width == 1;
-            }));
+    return arrays_ != nullptr || (job_.data.label_map.empty() &&
+                                  std::ranges::any_of(guesses(), [&](const ColumnGuess& guess) {
+                                    return same_name(guess.column, head.label) && guess.width == 1;
+                                  }));
   }
 
   SurveyIndex plan(const HeadSpec& head) {
@@ -132,7 +140,8 @@ class Inference {
         (regresses && !head.standardize.value_or(!earlier_.is_unscaled))) {
       return std::nullopt;
     }
-    if (earlier_.encoding && index < earlier_.encoding->labels.size() && head.type != "classifier") {
+    if (earlier_.encoding && index < earlier_.encoding->labels.size() &&
+        head.type != "classifier") {
       const Label& old = earlier_.encoding->labels[index];
       if (old.classes.empty() && same_name(old.column, label.column)) {
         label = old;
@@ -156,20 +165,23 @@ class Inference {
         if (column.counts) ++counts[label];
       }
       for (const auto& [label, count] : counts) {
-        column.counts->add(canonical_label(fmt::format("{}", label), Decimal::point, job_.data.label_map), count);
+        column.counts->add(
+            canonical_label(fmt::format("{}", label), Decimal::point, job_.data.label_map), count);
       }
     }
   }
 
   void complete(const HeadSpec& head, const ColumnSurvey& column, Label& label) const {
-    if (!column.moments.empty() && !(column.counts && column.counts->is_exact() && column.whole_numbers)) {
+    if (!column.moments.empty() &&
+        !(column.counts && column.counts->is_exact() && column.whole_numbers)) {
       if (!head.standardize.value_or(!earlier_.is_unscaled)) return;
       label.mean = static_cast<float>(column.moments[0].mean);
       label.stddev = column.moments[0].stddev();
       return;
     }
     const ValueCounts& counts = column.counts.value();
-    if (!counts.is_exact() || (counts.distinct() > 100 && counts.distinct() > 0.5 * static_cast<double>(counts.total()))) {
+    if (!counts.is_exact() || (counts.distinct() > 100 &&
+                               counts.distinct() > 0.5 * static_cast<double>(counts.total()))) {
       throw InputError(
           "the label {} has about {:.0f} different values in {} rows, too many for classes. For "
           "numbers use `head: {{type: regressor}}`; else give `classes`",
@@ -185,15 +197,19 @@ class Inference {
   /// Why an inferred feature would only let the model learn the rows by heart; empty if it is fine.
   std::string reason_to_drop(const ColumnSurvey& column) const {
     const bool numeric = !column.moments.empty();
-    const double filled = numeric ? column.moments[0].count : static_cast<double>(column.counts.value().total());
+    const double filled =
+        numeric ? column.moments[0].count : static_cast<double>(column.counts.value().total());
     if (filled == 0) return "it is empty";
-    if (filled < 20 || (numeric && !column.whole_numbers) || encoding_.features.size() == 1) return "";
-    if (column.counts && column.counts->distinct() > 0.9 * filled) return "nearly every row has its own value";
+    if (filled < 20 || (numeric && !column.whole_numbers) || encoding_.features.size() == 1)
+      return "";
+    if (column.counts && column.counts->distinct() > 0.9 * filled)
+      return "nearly every row has its own value";
     if (!numeric) return "";
     // Whole numbers with the range and the variance of 1 to n are a row number.
     const Moments& moments = column.moments[0];
-    const bool counts_up = moments.most - moments.least + 1 == filled &&
-                           std::abs(12 * moments.squares / (filled * (filled * filled - 1)) - 1) < 1e-9;
+    const bool counts_up =
+        moments.most - moments.least + 1 == filled &&
+        std::abs(12 * moments.squares / (filled * (filled * filled - 1)) - 1) < 1e-9;
     return counts_up ? "it numbers the rows" : "";
   }
 
@@ -211,7 +227,8 @@ class Inference {
       // In a long tail, a value seen once teaches nothing but that row's label.
       const bool prune = encoding_.is_inferred && counts.distinct() > most_indicator_ids;
       feature.values = counts.values(prune && !counts.values(2).empty() ? 2 : 1);
-      if (feature.values.empty()) throw InputError("the column {} is empty", in_quotes(column.column));
+      if (feature.values.empty())
+        throw InputError("the column {} is empty", in_quotes(column.column));
     } else if (encoding_.is_inferred) {
       feature.kind = FeatureKind::hashed;
       feature.buckets = static_cast<std::int64_t>(4 * counts.distinct());
@@ -249,7 +266,8 @@ class Inference {
     for (std::size_t i = 0; i < encoding_.features.size(); ++i) {
       Feature feature = encoding_.features[i];
       if (const auto at = feature_surveys_[i]) {
-        const std::string reason = encoding_.is_inferred ? reason_to_drop(survey_.columns[*at]) : "";
+        const std::string reason =
+            encoding_.is_inferred ? reason_to_drop(survey_.columns[*at]) : "";
         if (!reason.empty()) {
           encoding_.notes.push_back(fmt::format(
               "column {} is left out, as {}; list `features` to use it", feature.name, reason));

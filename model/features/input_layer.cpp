@@ -39,7 +39,8 @@ InputLayer::InputLayer(const Model& model, ThreadTeam& team, std::size_t ps_coun
       tables_(plan_.tables.size()),
       uses_(plan_.lookups.size()),
       requests_(ps_count) {
-  for (std::size_t i = 0; i < plan_.lookups.size(); ++i) tables_[plan_.lookups[i].table].lookups.push_back(i);
+  for (std::size_t i = 0; i < plan_.lookups.size(); ++i)
+    tables_[plan_.lookups[i].table].lookups.push_back(i);
   for (const auto& part : plan_.deep) {
     const bool continues = !deep_.empty() && part.kind == Kind::numeric &&
                            deep_.back().kind == Kind::numeric &&
@@ -60,7 +61,8 @@ void InputLayer::find_distinct(Table& table) {
     uses.starts.assign(1, 0);
     uses.rows.clear();
     for (const RowRef& row : batch_.rows) {
-      for (const std::uint64_t id : row.examples->ids_at(row.index, plan_.lookups[lookup].id_column)) {
+      for (const std::uint64_t id :
+           row.examples->ids_at(row.index, plan_.lookups[lookup].id_column)) {
         uses.rows.push_back(table.distinct.insert(id));
       }
       uses.starts.push_back(static_cast<std::uint32_t>(uses.rows.size()));
@@ -77,7 +79,8 @@ void InputLayer::plan() {
   }
   for (const RowRef& row : batch_.rows) {
     const std::size_t columns = row.examples->id_columns;
-    if (columns > 0) prefetch(row.examples->ids_at(row.index, 0).data(), columns * sizeof(std::uint64_t));
+    if (columns > 0)
+      prefetch(row.examples->ids_at(row.index, 0).data(), columns * sizeof(std::uint64_t));
   }
   team_.run_ranges(tables_.size(), 1 + values_per_piece / 16 / (batch_.rows.size() + 1),
                    [&](std::size_t first, std::size_t end) {
@@ -94,12 +97,14 @@ void InputLayer::plan() {
     for (const std::uint64_t id : tables_[t].distinct.ids()) {
       const std::size_t ps = ps_of_row(t, id, requests_.size());
       RowRequest& request = requests_[ps];
-      tables_[t].places.push_back({static_cast<std::uint32_t>(ps), static_cast<std::uint32_t>(request.floats)});
+      tables_[t].places.push_back(
+          {static_cast<std::uint32_t>(ps), static_cast<std::uint32_t>(request.floats)});
       ++request.counts[t];
       request.ids.push_back(id);
       request.floats += width;
       if (request.floats >= most_request_floats || request.ids.size() >= most_request_floats / 2) {
-        throw InputError("one batch needs over 512 MiB of table rows from one ps; lower `train.batch_size`");
+        throw InputError(
+            "one batch needs over 512 MiB of table rows from one ps; lower `train.batch_size`");
       }
     }
   }
@@ -138,7 +143,8 @@ void InputLayer::fill(NodeId source, RowMemory weights, const Matrix& out) const
     }
     return;
   }
-  const std::size_t work = source == Model::deep_input ? plan_.deep_width : 8 * (plan_.wide_ids.size() + 1);
+  const std::size_t work =
+      source == Model::deep_input ? plan_.deep_width : 8 * (plan_.wide_ids.size() + 1);
   team_.run_ranges(out.rows, values_per_piece / work, [&](std::size_t first, std::size_t end) {
     const auto part = source == Model::deep_input ? &InputLayer::fill_deep : &InputLayer::fill_wide;
     (this->*part)(weights, out, static_cast<int>(first), static_cast<int>(end));
@@ -156,7 +162,8 @@ void InputLayer::fill_deep(RowMemory weights, const Matrix& out, int first, int 
       continue;
     }
     prefetch(numbers_of(later), later.examples->numeric_width * sizeof(float));
-    if (deep_.size() > 1 || deep_.front().kind != Kind::numeric) std::fill_n(out.row(r), out.cols, 0.0F);
+    if (deep_.size() > 1 || deep_.front().kind != Kind::numeric)
+      std::fill_n(out.row(r), out.cols, 0.0F);
     for (const auto& part : deep_) {
       float* to = out.row(r) + part.first;
       if (part.kind == Kind::numeric) {
@@ -165,7 +172,8 @@ void InputLayer::fill_deep(RowMemory weights, const Matrix& out, int first, int 
         for (const std::uint64_t id : row.examples->ids_at(row.index, part.source)) ++to[id];
       } else {
         const float scale = share(part, r);
-        each_use(part.source, r, weights, [&](const float* from) { add_scaled(to, from, scale, part.width); });
+        each_use(part.source, r, weights,
+                 [&](const float* from) { add_scaled(to, from, scale, part.width); });
       }
     }
   }
@@ -185,7 +193,8 @@ void InputLayer::fill_wide(RowMemory weights, const Matrix& out, int first, int 
   }
   for (const auto& part : plan_.wide_ids) {
     for (int r = first; r < end; ++r) {
-      each_use(part.source, r, weights, [&](const float* from) { add_scaled(out.row(r), from + part.offset, 1, units); });
+      each_use(part.source, r, weights,
+               [&](const float* from) { add_scaled(out.row(r), from + part.offset, 1, units); });
     }
   }
 }
@@ -193,18 +202,20 @@ void InputLayer::fill_wide(RowMemory weights, const Matrix& out, int first, int 
 void InputLayer::scatter(NodeId source, const Matrix& gradient, RowMemory gradients) const {
   if (source == Model::wide_input) return scatter_wide(gradient, gradients);
   // Features that share a table go to one thread, which keeps the order of the sums.
-  team_.run_ranges(tables_.size(), 1 + values_per_piece / 16 / gradient.rows, [&](std::size_t first, std::size_t end) {
-    for (int r = 0; r < gradient.rows; ++r) {
-      for (const auto& part : deep_) {
-        if (part.kind != Kind::embedding) continue;
-        const std::size_t table = plan_.lookups[part.source].table;
-        if (table < first || table >= end) continue;
-        const float scale = share(part, r);
-        each_use(part.source, r, gradients,
-                 [&](float* to) { add_scaled(to, gradient.row(r) + part.first, scale, part.width); });
-      }
-    }
-  });
+  team_.run_ranges(tables_.size(), 1 + values_per_piece / 16 / gradient.rows,
+                   [&](std::size_t first, std::size_t end) {
+                     for (int r = 0; r < gradient.rows; ++r) {
+                       for (const auto& part : deep_) {
+                         if (part.kind != Kind::embedding) continue;
+                         const std::size_t table = plan_.lookups[part.source].table;
+                         if (table < first || table >= end) continue;
+                         const float scale = share(part, r);
+                         each_use(part.source, r, gradients, [&](float* to) {
+                           add_scaled(to, gradient.row(r) + part.first, scale, part.width);
+                         });
+                       }
+                     }
+                   });
 }
 
 void InputLayer::scatter_wide(const Matrix& gradient, RowMemory gradients) const {
@@ -221,7 +232,8 @@ void InputLayer::scatter_wide(const Matrix& gradient, RowMemory gradients) const
   }
   for (const auto& part : plan_.wide_ids) {
     for (int r = 0; r < gradient.rows; ++r) {
-      each_use(part.source, r, gradients, [&](float* to) { add_scaled(to + part.offset, gradient.row(r), 1, units); });
+      each_use(part.source, r, gradients,
+               [&](float* to) { add_scaled(to + part.offset, gradient.row(r), 1, units); });
     }
   }
 }
@@ -231,7 +243,8 @@ double InputLayer::squared_norm(RowMemory gradients) const {
   for (std::size_t t = 0; t < tables_.size(); ++t) {
     for (const auto& part : plan_.tables[t].parts) {
       if (model_.variables[part.variable].frozen) continue;
-      for (const Place place : tables_[t].places) sum += sum_of_squares({gradients[place.ps] + place.offset + part.offset, part.width});
+      for (const Place place : tables_[t].places)
+        sum += sum_of_squares({gradients[place.ps] + place.offset + part.offset, part.width});
     }
   }
   return sum;

@@ -21,8 +21,9 @@ void check_feature(const Encoding& encoding, const Feature& feature) {
     if (std::ranges::none_of(encoding.features, [&](const Feature& other) {
           return other.name == name && other.can_be_crossed();
         })) {
-      throw InputError("the cross `{}` needs a vocabulary, identity or bucketized feature named `{}`",
-                       feature.name, name);
+      throw InputError(
+          "the cross `{}` needs a vocabulary, identity or bucketized feature named `{}`",
+          feature.name, name);
     }
   }
   const std::uint64_t ids = feature.id_count();
@@ -31,19 +32,24 @@ void check_feature(const Encoding& encoding, const Feature& feature) {
                      feature.name, most_indicator_ids);
   }
   if (feature.default_id && ids > 0 && static_cast<std::uint64_t>(*feature.default_id) >= ids) {
-    throw InputError("the feature `{}` has {} ids, so its `default` must be less", feature.name, ids);
+    throw InputError("the feature `{}` has {} ids, so its `default` must be less", feature.name,
+                     ids);
   }
 }
 
 class Planner {
  public:
   Planner(const Encoding& encoding, std::size_t units, std::vector<Variable>& variables)
-      : encoding_(encoding), columns_(example_columns(encoding)), units_(units), variables_(variables) {}
+      : encoding_(encoding),
+        columns_(example_columns(encoding)),
+        units_(units),
+        variables_(variables) {}
 
   InputPlan run() {
     // In order of name, so that the order in the job file changes nothing.
     std::multimap<std::string, std::size_t> by_name;
-    for (std::size_t i = 0; i < encoding_.features.size(); ++i) by_name.emplace(sort_key(encoding_.features[i].name), i);
+    for (std::size_t i = 0; i < encoding_.features.size(); ++i)
+      by_name.emplace(sort_key(encoding_.features[i].name), i);
     std::vector<std::size_t> wide_numbers;
     for (const auto& [name, i] : by_name) {
       const Feature& feature = encoding_.features[i];
@@ -55,7 +61,8 @@ class Planner {
       if (feature.deep) add_deep(Kind::numeric, feature.name, i, columns_[i], feature.width);
       if (feature.wide) wide_numbers.push_back(i);
     }
-    const std::size_t pixels = encoding_.array_shape.empty() ? 0 : element_count(encoding_.array_shape);
+    const std::size_t pixels =
+        encoding_.array_shape.empty() ? 0 : element_count(encoding_.array_shape);
     if (pixels > 0) add_deep(Kind::numeric, "features", 0, 0, pixels);
     if (!wide_numbers.empty() || !plan_.wide_ids.empty()) {
       add_linear_row(wide_numbers);
@@ -70,9 +77,10 @@ class Planner {
     return encoding_.is_inferred ? lower_case(name) : name;
   }
 
-  InputPlan::DeepPart& add_deep(Kind kind, std::string name, std::size_t feature, std::size_t source,
-                                std::size_t width) {
-    return plan_.deep.emplace_back(InputPlan::DeepPart{kind, std::move(name), feature, source, width});
+  InputPlan::DeepPart& add_deep(Kind kind, std::string name, std::size_t feature,
+                                std::size_t source, std::size_t width) {
+    return plan_.deep.emplace_back(
+        InputPlan::DeepPart{kind, std::move(name), feature, source, width});
   }
 
   TableSpec::Part add_part(std::size_t table, Variable variable, std::size_t width) {
@@ -103,8 +111,10 @@ class Planner {
     }
     const std::size_t table = add_table(feature.id_count());
     if (!feature.shared.empty()) shared_tables_[feature.shared] = table;
-    const std::string name = feature.shared.empty() ? feature.embedding_name() : feature.shared + "_shared_embedding";
-    const float stddev = feature.init_stddev.value_or(1 / std::sqrt(static_cast<float>(feature.embedding)));
+    const std::string name =
+        feature.shared.empty() ? feature.embedding_name() : feature.shared + "_shared_embedding";
+    const float stddev =
+        feature.init_stddev.value_or(1 / std::sqrt(static_cast<float>(feature.embedding)));
     add_part(table,
              {"dnn/input_from_feature_columns/input_layer/" + name + "/embedding_weights",
               {static_cast<std::int64_t>(feature.id_count()), feature.embedding},
@@ -116,7 +126,8 @@ class Planner {
   Variable linear_weights(const std::string& name, std::uint64_t rows) const {
     return {"linear/linear_model/" + name + "/weights",
             {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(units_)},
-            Initializer::constant(0), Variable::Role::wide};
+            Initializer::constant(0),
+            Variable::Role::wide};
   }
 
   void add_categorical(std::size_t i) {
@@ -124,7 +135,8 @@ class Planner {
     if (feature.indicator) {
       // Estimator feeds buckets to the deep part under their own name.
       const bool bare = feature.kind == FeatureKind::bucketized;
-      add_deep(Kind::indicator, feature.name + (bare ? "" : "_indicator"), i, columns_[i], feature.id_count());
+      add_deep(Kind::indicator, feature.name + (bare ? "" : "_indicator"), i, columns_[i],
+               feature.id_count());
     }
     std::optional<std::size_t> lookup;
     if (feature.embedding > 0) {
@@ -135,8 +147,8 @@ class Planner {
     }
     if (!feature.wide) return;
     if (!lookup || !feature.shared.empty()) lookup = add_lookup(i, add_table(feature.id_count()));
-    const auto part =
-        add_part(plan_.lookups[*lookup].table, linear_weights(feature.name, feature.id_count()), units_);
+    const auto part = add_part(plan_.lookups[*lookup].table,
+                               linear_weights(feature.name, feature.id_count()), units_);
     plan_.wide_ids.push_back({i, *lookup, 0, part.variable, part.offset});
   }
 
@@ -144,8 +156,10 @@ class Planner {
     plan_.wide_units = units_;
     const std::size_t table = add_table(1);
     add_part(table,
-             {"linear/linear_model/bias_weights", {static_cast<std::int64_t>(units_)},
-              Initializer::constant(0), Variable::Role::wide},
+             {"linear/linear_model/bias_weights",
+              {static_cast<std::int64_t>(units_)},
+              Initializer::constant(0),
+              Variable::Role::wide},
              units_);
     for (const std::size_t i : numeric_features) {
       const Feature& feature = encoding_.features[i];

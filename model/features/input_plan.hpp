@@ -5,7 +5,8 @@
 
 namespace troupe {
 
-/// How examples become the graph's two inputs: the deep part's matrix, and the linear part's logits.
+/// How examples become the graph's two inputs: the deep part's matrix, and the linear part's
+/// logits.
 struct InputPlan {
   /// A feature's ids, looked up in a table.
   struct Lookup {
@@ -47,7 +48,6 @@ struct InputPlan {
 };
 
 /// Adds the tables' variables, under Estimator's names. `units` is the first head's logits.
-InputPlan plan_input(const Encoding& encoding, std::size_t units,
-                     std::vector<Variable>& variables);
+InputPlan plan_input(const Encoding& encoding, std::size_t units, std::vector<Variable>& variables);
 
 }  // namespace troupe

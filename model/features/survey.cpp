@@ -40,7 +40,8 @@ void count_row(const DataSpec& data, const Row& row, const float* numbers, Surve
     if (!column.counts) continue;
     ValueCounts& counts = *column.counts;
     row.each_token(i, column.separator, [&](std::string_view token) {
-      if (column.is_label) return counts.add(canonical_label(std::string(token), row.decimal, data.label_map));
+      if (column.is_label)
+        return counts.add(canonical_label(std::string(token), row.decimal, data.label_map));
       if (row.cells[i].kind != Cell::Kind::int_list || token != "-1") counts.add(token);
     });
   }
@@ -71,7 +72,8 @@ struct Tally {
     if (cell.kind == Cell::Kind::text) {
       const std::string_view text = cell.bytes;
       ++(looks_numeric(text) ? numbers : texts);
-      codes += text.size() > 1 && text[0] == '0' && text.find_first_not_of("0123456789") == text.npos;
+      codes +=
+          text.size() > 1 && text[0] == '0' && text.find_first_not_of("0123456789") == text.npos;
     } else if (cell.kind == Cell::Kind::bytes_list) {
       ++texts;
     } else {

@@ -32,7 +32,8 @@ inline std::optional<std::uint64_t> payload_bytes(std::string_view bytes) {
 inline std::string wrap(std::string_view payload) {
   const std::uint64_t length = payload.size();
   std::string frame;
-  for (const std::string_view part : {{reinterpret_cast<const char*>(&length), sizeof length}, payload}) {
+  for (const std::string_view part :
+       {{reinterpret_cast<const char*>(&length), sizeof length}, payload}) {
     const std::uint32_t crc = masked_crc(crc32c(part));
     frame.append(part).append(reinterpret_cast<const char*>(&crc), sizeof crc);
   }

@@ -13,7 +13,7 @@ namespace {
 constexpr double endless = std::numeric_limits<double>::infinity();
 
 // Rough ratios are enough to choose between cuts.
-constexpr double gpu_speed = 30;          // Against a CPU device.
+constexpr double gpu_speed = 30;  // Against a CPU device.
 constexpr double flops_per_sent_float = 200;
 
 struct Candidate {
@@ -27,7 +27,8 @@ std::vector<Candidate> candidates(const ModelSpec& spec, const WorkerDevices& de
   names.reserve(spec.auto_devices.size());
   for (const auto& text : spec.auto_devices) names.push_back(parse_device_name(text));
   if (names.empty()) {
-    for (const auto& entry : devices.gpus) names.push_back({std::nullopt, DeviceType::gpu, entry.first});
+    for (const auto& entry : devices.gpus)
+      names.push_back({std::nullopt, DeviceType::gpu, entry.first});
     for (const int index : devices.cpus) names.push_back({std::nullopt, DeviceType::cpu, index});
   }
   if (names.empty()) names.emplace_back();
@@ -37,9 +38,12 @@ std::vector<Candidate> candidates(const ModelSpec& spec, const WorkerDevices& de
     // Listed devices may be another task's, and all tasks must reach the same answer.
     if (spec.auto_devices.empty() && name.type == DeviceType::gpu) {
       const PhysicalDevice card = devices.gpus.at(name.index.value_or(0));
-      const auto sharers = std::ranges::count_if(devices.gpus, [&](auto& entry) { return entry.second == card; });
+      const auto sharers =
+          std::ranges::count_if(devices.gpus, [&](auto& entry) { return entry.second == card; });
       if (card.type == DeviceType::gpu) {
-        candidate.memory_bytes = 0.9 * static_cast<double>(devices.survey.gpus.at(card.index).memory_bytes) / static_cast<double>(sharers);
+        candidate.memory_bytes =
+            0.9 * static_cast<double>(devices.survey.gpus.at(card.index).memory_bytes) /
+            static_cast<double>(sharers);
       }
     }
     if (spec.device_memory_mb) candidate.memory_bytes = *spec.device_memory_mb * 1e6;
@@ -67,12 +71,14 @@ Totals add_up(const Model& model) {
     totals.flops.push_back(totals.flops.back() + training_flops(model, id));
     // Each node is charged for its inputs too, which is right at a cut and safe elsewhere.
     totals.bytes.push_back(totals.bytes.back() +
-                           static_cast<double>(Engine::memory_bytes(model, {id}, model.job.train.batch_size, true, false)));
+                           static_cast<double>(Engine::memory_bytes(
+                               model, {id}, model.job.train.batch_size, true, false)));
     totals.may_cut[id - first] = id == first || !model.nodes[id].is_loss;
     for (const NodeId input : model.nodes[id].inputs) last_use[input] = id;
   }
   for (NodeId id = first; id < model.nodes.size(); ++id) {
-    for (NodeId cut = id + 1; cut <= last_use[id]; ++cut) totals.crossing[cut - first] += model.nodes[id].width();
+    for (NodeId cut = id + 1; cut <= last_use[id]; ++cut)
+      totals.crossing[cut - first] += model.nodes[id].width();
   }
   return totals;
 }
@@ -93,7 +99,8 @@ std::vector<DeviceName> balance(const Model& model, const WorkerDevices& devices
       for (std::size_t begin = 0; begin <= end && totals.may_cut[end]; ++begin) {
         if (totals.bytes[end] - totals.bytes[begin] > offered[d].memory_bytes) continue;
         const double sent = begin == end ? 0 : totals.crossing[begin] + totals.crossing[end];
-        const double own = (totals.flops[end] - totals.flops[begin] + flops_per_sent_float * sent) / offered[d].speed;
+        const double own = (totals.flops[end] - totals.flops[begin] + flops_per_sent_float * sent) /
+                           offered[d].speed;
         const double time = std::max(slowest[d][begin], own);
         if (time > slowest[d + 1][end]) continue;
         slowest[d + 1][end] = time;
@@ -102,9 +109,10 @@ std::vector<DeviceName> balance(const Model& model, const WorkerDevices& devices
     }
   }
   if (slowest.back().back() == endless) {
-    throw InputError("`device: auto` cannot fit the model's {} into {} devices of {}; add devices or "
-                     "lower `train.batch_size`", bytes_text(totals.bytes.back()), offered.size(),
-                     bytes_text(offered.front().memory_bytes));
+    throw InputError(
+        "`device: auto` cannot fit the model's {} into {} devices of {}; add devices or "
+        "lower `train.batch_size`",
+        bytes_text(totals.bytes.back()), offered.size(), bytes_text(offered.front().memory_bytes));
   }
 
   std::vector<DeviceName> names(model.nodes.size());

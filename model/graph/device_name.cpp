@@ -52,10 +52,13 @@ DeviceName parse_device_name(const std::string& text) {
     } else if (key == "replica") {
       parse_index(value, text);
     } else if (key == "job" && value == "ps") {
-      throw InputError("{} is a ps, which runs no layers; variables go there by themselves", in_quotes(text));
-    } else if (!part.empty() && (key != "job" || (value != "worker" && value != "chief" && value != "master" && value != "localhost"))) {
-      throw InputError("the device {} has the unknown part {}; write it as /job:worker/task:1/device:GPU:0",
-                       in_quotes(text), in_quotes(part));
+      throw InputError("{} is a ps, which runs no layers; variables go there by themselves",
+                       in_quotes(text));
+    } else if (!part.empty() && (key != "job" || (value != "worker" && value != "chief" &&
+                                                  value != "master" && value != "localhost"))) {
+      throw InputError(
+          "the device {} has the unknown part {}; write it as /job:worker/task:1/device:GPU:0",
+          in_quotes(text), in_quotes(part));
     }
   }
   return name;

@@ -14,7 +14,8 @@ PhysicalDevice parse_physical(const std::string& text) {
   const bool bare = !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) != 0;
   const DeviceName name = parse_device_name(bare ? "gpu:" + text : text);
   if (name.type == DeviceType::any || name.task) {
-    throw InputError("--devices: {} is no device; write gpu:0, cpu:1 or gpu:1=gpu:0", in_quotes(text));
+    throw InputError("--devices: {} is no device; write gpu:0, cpu:1 or gpu:1=gpu:0",
+                     in_quotes(text));
   }
   return {name.type, name.index.value_or(0)};
 }
@@ -32,8 +33,10 @@ std::vector<int> fair_share(const std::vector<int>& cards, std::size_t rank, std
 
 std::string WorkerDevices::describe() const {
   std::vector<std::string> names{"/device:CPU:n"};
-  for (const auto& entry : gpus) names.push_back(PhysicalDevice{DeviceType::gpu, entry.first}.text());
-  return name_list(names) + (gpus.empty() && !survey.why_none.empty() ? " (" + survey.why_none + ")" : "");
+  for (const auto& entry : gpus)
+    names.push_back(PhysicalDevice{DeviceType::gpu, entry.first}.text());
+  return name_list(names) +
+         (gpus.empty() && !survey.why_none.empty() ? " (" + survey.why_none + ")" : "");
 }
 
 WorkerDevices assign_devices(const std::string& option, FunctionRef<GpuSurvey()> survey, int rank,
@@ -49,7 +52,8 @@ WorkerDevices assign_devices(const std::string& option, FunctionRef<GpuSurvey()>
       continue;
     }
     const PhysicalDevice name = parse_physical(item.substr(0, equals));
-    if (name.type != DeviceType::gpu) throw InputError("--devices {}: only a GPU's name can be mapped", item);
+    if (name.type != DeviceType::gpu)
+      throw InputError("--devices {}: only a GPU's name can be mapped", item);
     devices.gpus[name.index] = device;
   }
 
@@ -65,8 +69,9 @@ WorkerDevices assign_devices(const std::string& option, FunctionRef<GpuSurvey()>
   const int present = static_cast<int>(devices.survey.gpus.size());
   for (const int card : wanted) {
     if (card < present) continue;
-    throw InputError("--devices names GPU {}, but {}", card,
-                     present == 0 ? devices.survey.why_none : fmt::format("this host shows only {}", present));
+    throw InputError(
+        "--devices names GPU {}, but {}", card,
+        present == 0 ? devices.survey.why_none : fmt::format("this host shows only {}", present));
   }
   for (int card = 0; option.empty() && card < present; ++card) cards.push_back(card);
   int name = 0;

@@ -27,7 +27,8 @@ struct WorkerDevices {
 
 /// The devices of trainer `rank` among the `peers` on its host. `option` is the text of --devices:
 /// empty for a fair share of the cards, "cpu", "gpu:2,gpu:3" for cards that become GPU:0 and GPU:1,
-/// "cpu:0,cpu:1", or "gpu:1=gpu:0,gpu:2=cpu:1" for a map. `survey` is called only if cards may be used.
+/// "cpu:0,cpu:1", or "gpu:1=gpu:0,gpu:2=cpu:1" for a map. `survey` is called only if cards may be
+/// used.
 WorkerDevices assign_devices(const std::string& option, FunctionRef<GpuSurvey()> survey, int rank,
                              int peers);
 

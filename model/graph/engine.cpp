@@ -44,21 +44,45 @@ Engine::Engine(const Model& model, std::vector<NodeId> nodes, int most_rows, boo
   for (const NodeId id : nodes_) {
     const Node& node = model.nodes[id];
     tensors_[id].key = fingerprint(node.name());
+    tensors_[id].layer = node.layer;
+    tensors_[id].result = id;
     for (std::size_t v = node.first_variable; v < node.end_variable(); ++v) {
       variables_.push_back(v);
       slots_[v].offset = gradient_floats_;
-      if (training && !model.variables[v].frozen) gradient_floats_ += round_up(model.variables[v].size(), aligned_floats);
+      if (training && !model.variables[v].frozen)
+        gradient_floats_ += round_up(model.variables[v].size(), aligned_floats);
     }
   }
   is_small_ = gradient_floats_ <= most_small_floats;
 }
 
-Engine::Engine(const Model& model, std::vector<NodeId> nodes, Device& device, int most_rows, bool training)
+Engine::Engine(const Model& model, std::vector<NodeId> nodes, Device& device, int most_rows,
+               bool training)
     : Engine(model, std::move(nodes), most_rows, training, device.is_host(), Measuring{}) {
   device_ = &device;
   memory_ = device.allocate(memory_bytes(model, nodes_, most_rows, training, on_host_));
   float* next = memory_.floats();
-  lay_out([&](std::size_t floats) { return std::exchange(next, next + round_up(floats, aligned_floats)); });
+  lay_out([&](std::size_t floats) {
+    return std::exchange(next, next + round_up(floats, aligned_floats));
+  });
+  fuse_layers();
+}
+
+void Engine::fuse_layers() {
+  std::vector<int> uses(model_.nodes.size());
+  for (const Node& node : model_.nodes) {
+    for (const NodeId input : node.inputs) ++uses[input];
+  }
+  for (const NodeId id : nodes_) {
+    const auto& inputs = model_.nodes[id].inputs;
+    Tensor& before = tensors_[inputs.front()];
+    if (inputs.size() > 1 || uses[inputs.front()] > 1 || !before.layer) continue;
+    if (auto both = before.layer->fused_with(*tensors_[id].layer, *device_)) {
+      before.layer = std::move(both);
+      before.result = id;
+      tensors_[id].layer = nullptr;
+    }
+  }
 }
 
 std::size_t Engine::memory_bytes(const Model& model, const std::vector<NodeId>& nodes, int rows,
@@ -88,7 +112,8 @@ void Engine::lay_out(Reserve reserve) {
     for (const NodeId input : model_.nodes[id].inputs) give_memory(input);
     give_memory(id);
     tensors_[id].kept = reserve(rows * declared.kept_per_row);
-    const std::size_t per_row = std::max(declared.workspace_per_row, on_host_ ? 0 : declared.gpu_workspace_per_row);
+    const std::size_t per_row =
+        std::max(declared.workspace_per_row, on_host_ ? 0 : declared.gpu_workspace_per_row);
     workspace = std::max(workspace, declared.workspace + rows * per_row);
   }
   workspace_ = reserve(workspace);
@@ -155,7 +180,8 @@ Pass Engine::make_pass(NodeId id, RowRange rows, bool backward) {
   for (const NodeId input : node.inputs) {
     inputs_.push_back(value(input, rows));
     if (!backward) continue;
-    input_gradients_.push_back({gradient(input, rows), std::exchange(tensors_[input].has_gradient, true)});
+    input_gradients_.push_back(
+        {gradient(input, rows), std::exchange(tensors_[input].has_gradient, true)});
   }
   values_.clear();
   variable_gradients_.clear();
@@ -164,12 +190,25 @@ Pass Engine::make_pass(NodeId id, RowRange rows, bool backward) {
     const Variable& variable = model_.variables[v];
     values_.push_back(as_matrix(slots_[v].values, variable));
     const bool wanted = training_ && !variable.frozen;
-    variable_gradients_.push_back({wanted ? as_matrix(gradients + slots_[v].offset, variable) : Matrix(), rows.first > 0});
+    variable_gradients_.push_back(
+        {wanted ? as_matrix(gradients + slots_[v].offset, variable) : Matrix(), rows.first > 0});
   }
-  return {*device_, training_, rows.first, rows_, reinterpret_cast<const std::uint64_t*>(device_key_),
-          tensors_[id].key, node.declared.inputs, inputs_, values_, value(id, rows),
-          rows_of(tensors_[id].kept, node.declared.kept_per_row, rows), workspace_, gradient(id, rows),
-          input_gradients_, variable_gradients_};
+  const NodeId result = tensors_[id].result;
+  return {*device_,
+          training_,
+          rows.first,
+          rows_,
+          reinterpret_cast<const std::uint64_t*>(device_key_),
+          tensors_[id].key,
+          node.declared.inputs,
+          inputs_,
+          values_,
+          value(result, rows),
+          rows_of(tensors_[result].kept, model_.nodes[result].declared.kept_per_row, rows),
+          workspace_,
+          gradient(result, rows),
+          input_gradients_,
+          variable_gradients_};
 }
 
 std::uint64_t Engine::work_key(RowRange rows, bool backward) const {
@@ -177,19 +216,23 @@ std::uint64_t Engine::work_key(RowRange rows, bool backward) const {
 }
 
 void Engine::forward(RowRange rows) {
-  const auto run = [&](NodeId id) { model_.nodes[id].layer->forward(make_pass(id, rows, false)); };
+  const auto run = [&](NodeId id) {
+    if (tensors_[id].layer) tensors_[id].layer->forward(make_pass(id, rows, false));
+  };
   // A large layer's weights travel while the layer before it computes.
   for (const NodeId id : nodes_) {
     load_variables(model_.nodes[id]);
     if (!is_small_) run(id);
   }
-  if (is_small_) device_->repeat(work_key(rows, false), [&] { std::ranges::for_each(nodes_, run); });
+  if (is_small_)
+    device_->repeat(work_key(rows, false), [&] { std::ranges::for_each(nodes_, run); });
 }
 
 void Engine::add_gradient(NodeId node, RowRange rows, const float* from) {
   const Matrix to = gradient(node, rows);
   const std::size_t bytes = to.size() * sizeof(float);
-  if (!std::exchange(tensors_[node].has_gradient, true)) return device_->upload(to.data, from, bytes);
+  if (!std::exchange(tensors_[node].has_gradient, true))
+    return device_->upload(to.data, from, bytes);
   auto* addend = const_cast<float*>(from);
   if (!on_host_) {
     if (spares_used_ == spares_.size()) spares_.emplace_back();
@@ -213,8 +256,8 @@ void Engine::backward(RowRange rows) {
   const auto run_all = [&] {
     for (auto id = nodes_.rbegin(); id != nodes_.rend(); ++id) {
       const Node& node = model_.nodes[*id];
-      if (!node.needs_gradient) continue;
-      node.layer->backward(make_pass(*id, rows, true));
+      if (!node.needs_gradient || !tensors_[*id].layer) continue;
+      tensors_[*id].layer->backward(make_pass(*id, rows, true));
       if (saves && !is_small_) save_gradients(node);
     }
   };
@@ -233,7 +276,8 @@ std::optional<double> Engine::finish(BufferPool& pool) {
     if (!on_host_) device_->download(copy.data(), tensors_[id].value, copy.bytes());
     device_->wait();
     const float* shares = on_host_ ? tensors_[id].value : copy.floats();
-    loss = loss.value_or(0) + std::accumulate(shares, shares + rows_, 0.0) * model_.nodes[id].loss_unit;
+    loss = loss.value_or(0) +
+           std::accumulate(shares, shares + rows_, 0.0) * model_.nodes[id].loss_unit;
   }
   device_->wait();
   return loss;

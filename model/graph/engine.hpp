@@ -21,7 +21,8 @@ int micro_batch_count(int rows, int wanted);
 class Engine {
  public:
   /// `nodes` are in the model's order.
-  Engine(const Model& model, std::vector<NodeId> nodes, Device& device, int most_rows, bool training);
+  Engine(const Model& model, std::vector<NodeId> nodes, Device& device, int most_rows,
+         bool training);
 
   /// What a device must hold to run these nodes.
   static std::size_t memory_bytes(const Model& model, const std::vector<NodeId>& nodes, int rows,
@@ -48,11 +49,15 @@ class Engine {
   void add_gradient(NodeId node, RowRange rows, const float* gradient);
   void backward(RowRange rows);
 
+  /// False for a node that is fused with the next, and leaves no value.
+  bool has_value(NodeId node) const { return tensors_[node].result == node; }
   /// In device memory.
   Matrix value(NodeId node, RowRange rows) const;
   Matrix gradient(NodeId node, RowRange rows) const;
   /// Keeps one of those alive for another device to copy.
-  Buffer share(const Matrix& part) const { return memory_.float_slice(part.data - memory_.floats(), part.size()); }
+  Buffer share(const Matrix& part) const {
+    return memory_.float_slice(part.data - memory_.floats(), part.size());
+  }
 
   /// Waits for the batch, and returns its loss, if any head's is here.
   std::optional<double> finish(BufferPool& pool);
@@ -65,6 +70,9 @@ class Engine {
     float* kept = nullptr;
     bool has_gradient = false;  ///< In the backward pass under way.
     std::uint64_t key = 0;
+    /// Null if the node before does this one's work too; that one then has the two as one layer.
+    std::shared_ptr<const Layer> layer;
+    NodeId result = 0;  ///< The node whose value its layer writes.
   };
 
   struct Piece {
@@ -82,13 +90,15 @@ class Engine {
 
   template <class Reserve>
   void lay_out(Reserve reserve);
+  void fuse_layers();
   void load_variables(const Node& node);
   void save_gradients(const Node& node);
   Pass make_pass(NodeId id, RowRange rows, bool backward);
   std::uint64_t work_key(RowRange rows, bool backward) const;
 
   struct Measuring {};
-  Engine(const Model& model, std::vector<NodeId> nodes, int most_rows, bool training, bool on_host, Measuring);
+  Engine(const Model& model, std::vector<NodeId> nodes, int most_rows, bool training, bool on_host,
+         Measuring);
 
   const Model& model_;
   std::vector<NodeId> nodes_;

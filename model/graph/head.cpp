@@ -11,7 +11,8 @@ namespace {
 using Metrics = std::vector<std::unique_ptr<Metric>>;
 
 void add_means(Metrics& metrics) {
-  metrics.push_back(std::make_unique<MeanMetric>("label/mean", [](const Outcome& o) { return o.label; }));
+  metrics.push_back(
+      std::make_unique<MeanMetric>("label/mean", [](const Outcome& o) { return o.label; }));
   metrics.push_back(std::make_unique<MeanMetric>(
       "prediction/mean", [](const Outcome& o) -> double { return o.predictions.back(); }));
 }
@@ -28,7 +29,8 @@ class Regression final : public ScalarHead {
  public:
   explicit Regression(const Label& label) : mean_(label.mean), stddev_(label.stddev) {}
 
-  void differentiate(Device& device, const ops::LossTerms& terms, const Matrix& gradient) const override {
+  void differentiate(Device& device, const ops::LossTerms& terms,
+                     const Matrix& gradient) const override {
     device.run(ops::SquaredLoss{{gradient}, terms});
   }
   bool runs_on_gpu() const override { return true; }
@@ -51,7 +53,8 @@ class Regression final : public ScalarHead {
 class Binary final : public Head {
  public:
   int logits() const override { return 1; }
-  void differentiate(Device& device, const ops::LossTerms& terms, const Matrix& gradient) const override {
+  void differentiate(Device& device, const ops::LossTerms& terms,
+                     const Matrix& gradient) const override {
     device.run(ops::SigmoidLoss{{gradient}, terms});
   }
   bool runs_on_gpu() const override { return true; }
@@ -80,7 +83,8 @@ class MultiClass final : public Head {
   explicit MultiClass(int classes) : classes_(classes) {}
 
   int logits() const override { return classes_; }
-  void differentiate(Device& device, const ops::LossTerms& terms, const Matrix& gradient) const override {
+  void differentiate(Device& device, const ops::LossTerms& terms,
+                     const Matrix& gradient) const override {
     device.run(ops::SoftmaxLoss{{gradient}, terms});
   }
   bool runs_on_gpu() const override { return true; }
@@ -115,7 +119,8 @@ class MultiClass final : public Head {
 /// the forward pass keeps it.
 class LossLayer final : public Layer {
  public:
-  LossLayer(std::shared_ptr<const Head> head, float weight) : head_(std::move(head)), weight_(weight) {}
+  LossLayer(std::shared_ptr<const Head> head, float weight)
+      : head_(std::move(head)), weight_(weight) {}
 
   Shape declare(Declaration& declaration) const override {
     declaration.kept_per_row = head_->logits();
@@ -123,7 +128,8 @@ class LossLayer final : public Layer {
   }
   void forward(const Pass& pass) const override {
     const float scale = weight_ / static_cast<float>(pass.batch_rows);
-    head_->differentiate(pass.device, {pass.inputs[0], pass.inputs[1], pass.output.data, scale}, pass.kept);
+    head_->differentiate(pass.device, {pass.inputs[0], pass.inputs[1], pass.output.data, scale},
+                         pass.kept);
   }
   void backward(const Pass& pass) const override {
     pass.device.run(ops::Copy{pass.input_gradients[0], pass.kept});

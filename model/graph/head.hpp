@@ -13,7 +13,8 @@ class Head {
 
   virtual int logits() const = 0;
   /// Fills `terms.losses` and the gradient by the logits.
-  virtual void differentiate(Device& device, const ops::LossTerms& terms, const Matrix& gradient) const = 0;
+  virtual void differentiate(Device& device, const ops::LossTerms& terms,
+                             const Matrix& gradient) const = 0;
   virtual bool runs_on_gpu() const { return false; }
   /// What turns the training loss into the label's own units.
   virtual double loss_unit() const { return 1; }
@@ -24,7 +25,9 @@ class Head {
   virtual void predict(std::span<const float> logits, std::span<float> predictions) const = 0;
   virtual std::vector<std::unique_ptr<Metric>> metrics() const = 0;
   /// The ONNX value of `predict`; empty if ONNX cannot express it.
-  virtual std::string to_onnx(OnnxGraph& /*graph*/, const std::string& /*logits*/) const { return ""; }
+  virtual std::string to_onnx(OnnxGraph& /*graph*/, const std::string& /*logits*/) const {
+    return "";
+  }
 };
 
 /// The easy way to a new loss: a regression with one logit, whose label is not scaled.
@@ -39,7 +42,8 @@ class ScalarHead : public Head {
   virtual double prediction_at(double logit) const { return logit; }
 
   int logits() const final { return 1; }
-  void differentiate(Device& device, const ops::LossTerms& terms, const Matrix& gradient) const override;
+  void differentiate(Device& device, const ops::LossTerms& terms,
+                     const Matrix& gradient) const override;
   double loss(std::span<const float> logits, double label) const override {
     return loss_at(logits[0], label).value;
   }

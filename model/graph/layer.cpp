@@ -5,7 +5,8 @@
 
 namespace troupe {
 
-Variable& Declaration::add_variable(const std::string& suffix, Shape shape, Initializer initializer) {
+Variable& Declaration::add_variable(const std::string& suffix, Shape shape,
+                                    Initializer initializer) {
   return variables.emplace_back(Variable{name + "/" + suffix, std::move(shape), initializer});
 }
 

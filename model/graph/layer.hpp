@@ -21,7 +21,7 @@ struct Declaration {
   std::size_t workspace_per_row = 0;  ///< Floats that a pass may overwrite: so many for each row,
   std::size_t workspace = 0;          ///< and so many more.
   std::size_t gpu_workspace_per_row = 0;  ///< If a GPU needs more.
-  double multiply_adds = 0;           ///< For one example's forward pass.
+  double multiply_adds = 0;               ///< For one example's forward pass.
 
   std::int64_t width(std::size_t input = 0) const {
     return static_cast<std::int64_t>(element_count(inputs[input]));
@@ -36,7 +36,7 @@ struct Declaration {
 struct Pass {
   Device& device;
   bool training;
-  int first_row;   ///< In the batch.
+  int first_row;  ///< In the batch.
   int batch_rows;
   const std::uint64_t* batch_key;  ///< In device memory; differs with each batch.
   std::uint64_t layer_key;
@@ -83,6 +83,11 @@ class Layer {
   virtual bool takes_several() const { return false; }
   /// True for a layer that calls only the Device, and never touches a Matrix's floats itself.
   virtual bool runs_on_gpu() const { return false; }
+  /// A layer that does its work and that of the `next` in one go on this device, or null. That one
+  /// gets the inputs and variables of this, and the output of the next.
+  virtual std::shared_ptr<const Layer> fused_with(const Layer& /*next*/, Device& /*device*/) const {
+    return nullptr;
+  }
   /// Returns its output, as [examples, width]; empty if ONNX cannot express the layer.
   virtual std::string to_onnx(OnnxGraph& /*graph*/, const OnnxInputs& /*from*/) const { return ""; }
 };

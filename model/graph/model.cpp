@@ -24,12 +24,14 @@ class GraphBuilder {
   void build() {
     const InputPlan& input = model_.input;
     const Shape& image = model_.encoding.array_shape;
-    add_source("features", image.empty() ? Shape{static_cast<std::int64_t>(input.deep_width)} : image);
+    add_source("features",
+               image.empty() ? Shape{static_cast<std::int64_t>(input.deep_width)} : image);
     add_source("(wide)", {static_cast<std::int64_t>(input.wide_units)});
     for (const HeadSpec& head : spec_.heads) add_source("(labels of " + head.name + ")", {2});
 
     NodeId last = Model::deep_input;
-    for (const LayerSpec& layer : spec_.layers) last = add(layer, resolve(layer, layer.inputs, last));
+    for (const LayerSpec& layer : spec_.layers)
+      last = add(layer, resolve(layer, layer.inputs, last));
     for (std::size_t i = 0; i < spec_.heads.size(); ++i) add_head(i, last);
     require_all_used();
   }
@@ -41,14 +43,15 @@ class GraphBuilder {
   }
 
   [[noreturn]] static void fail(const LayerSpec& layer, const std::string& problem) {
-    throw InputError("{}{}the layer `{}` {}", layer.where, layer.where.empty() ? "" : ": ", layer.name,
-                     problem);
+    throw InputError("{}{}the layer `{}` {}", layer.where, layer.where.empty() ? "" : ": ",
+                     layer.name, problem);
   }
 
   /// A helper node that serves `layer`, on its device.
-  NodeId add_for(const LayerSpec& layer, const std::string& role, std::shared_ptr<const Layer> helper,
-                 std::vector<NodeId> inputs) {
-    return add({layer.name + "/" + role, {}, layer.device, std::move(helper), layer.where}, std::move(inputs));
+  NodeId add_for(const LayerSpec& layer, const std::string& role,
+                 std::shared_ptr<const Layer> helper, std::vector<NodeId> inputs) {
+    return add({layer.name + "/" + role, {}, layer.device, std::move(helper), layer.where},
+               std::move(inputs));
   }
 
   NodeId add(const LayerSpec& layer, std::vector<NodeId> inputs) {
@@ -58,7 +61,9 @@ class GraphBuilder {
     Node node{{layer.name, layer.where}, layer.layer, inputs};
     for (const NodeId input : inputs) {
       if (model_.nodes[input].width() == 0) {
-        fail(layer, "has no input: no feature feeds the deep part. Give one an `embedding`, or remove the layers");
+        fail(layer,
+             "has no input: no feature feeds the deep part. Give one an `embedding`, or remove the "
+             "layers");
       }
       node.declared.inputs.push_back(model_.nodes[input].shape);
     }
@@ -66,10 +71,12 @@ class GraphBuilder {
     node.first_variable = model_.variables.size();
     node.device = layer.device;
     for (const Variable& variable : node.declared.variables) {
-      if (variable.size() >= most_variable_floats) fail(layer, "has over 2^31 weights; make it narrower");
+      if (variable.size() >= most_variable_floats)
+        fail(layer, "has over 2^31 weights; make it narrower");
       model_.variables.push_back(variable);
     }
-    if (!ids_.emplace(layer.name, model_.nodes.size()).second) fail(layer, "has a name that is taken; give it another");
+    if (!ids_.emplace(layer.name, model_.nodes.size()).second)
+      fail(layer, "has a name that is taken; give it another");
     model_.nodes.push_back(std::move(node));
     return model_.nodes.size() - 1;
   }
@@ -81,7 +88,8 @@ class GraphBuilder {
     for (const auto& part : model_.input.deep) {
       const bool wanted = name == part.name || (name == "numeric" && part.kind == Kind::numeric) ||
                           (name == "embeddings" && part.kind == Kind::embedding) ||
-                          (model_.encoding.array_shape.empty() && name == model_.encoding.features[part.feature].name);
+                          (model_.encoding.array_shape.empty() &&
+                           name == model_.encoding.features[part.feature].name);
       if (!wanted) continue;
       const ColumnRange range{static_cast<int>(part.first), static_cast<int>(part.width)};
       if (!ranges.empty() && ranges.back().first + ranges.back().count == range.first) {
@@ -105,13 +113,16 @@ class GraphBuilder {
         Names known;
         for (const auto& entry : ids_) known.push_back(entry.first);
         for (const auto& part : model_.input.deep) known.push_back(part.name);
-        fail(layer, fmt::format("takes `{}`, which is no earlier layer and no deep feature; the nearest is `{}`",
-                                name, nearest_name(name, known)));
+        fail(layer,
+             fmt::format(
+                 "takes `{}`, which is no earlier layer and no deep feature; the nearest is `{}`",
+                 name, nearest_name(name, known)));
       }
       const auto earlier = ids_.find(layer.name + "/(" + name + ")");
       inputs.push_back(earlier != ids_.end()
                            ? earlier->second
-                           : add_for(layer, "(" + name + ")", make_select(std::move(ranges)), {Model::deep_input}));
+                           : add_for(layer, "(" + name + ")", make_select(std::move(ranges)),
+                                     {Model::deep_input}));
     }
     return names.empty() ? std::vector{fallback} : inputs;
   }
@@ -119,10 +130,12 @@ class GraphBuilder {
   void add_head(std::size_t index, NodeId last) {
     const HeadSpec& spec = spec_.heads[index];
     ModelHead& head = model_.heads[index];
-    const LayerSpec logits{spec.name, {}, spec.device, make_dense(head.head->logits(), Activation::none), spec.where};
+    const LayerSpec logits{
+        spec.name, {}, spec.device, make_dense(head.head->logits(), Activation::none), spec.where};
     const bool with_wide = index == 0 && model_.input.wide_units > 0;
     std::vector<NodeId> terms;
-    if (model_.input.deep_width > 0 || !with_wide) terms.push_back(add(logits, resolve(logits, spec.inputs, last)));
+    if (model_.input.deep_width > 0 || !with_wide)
+      terms.push_back(add(logits, resolve(logits, spec.inputs, last)));
     if (with_wide) terms.push_back(Model::wide_input);
     if (!spec.added.empty()) {
       for (const NodeId term : resolve(logits, spec.added, last)) terms.push_back(term);
@@ -138,7 +151,8 @@ class GraphBuilder {
     std::set<NodeId> used;
     for (const Node& node : model_.nodes) used.insert(node.inputs.begin(), node.inputs.end());
     for (const LayerSpec& layer : spec_.layers) {
-      if (!used.contains(ids_.at(layer.name))) fail(layer, "feeds nothing; name it in some `inputs`, or remove it");
+      if (!used.contains(ids_.at(layer.name)))
+        fail(layer, "feeds nothing; name it in some `inputs`, or remove it");
     }
   }
 
@@ -153,7 +167,8 @@ void freeze_variables(Model& model) {
   for (const Variable& variable : model.variables) {
     names.push_back(variable.name);
     if (seen.insert(variable.name).second) continue;
-    throw InputError("two variables are named `{}`; give one of their features a `name`", variable.name);
+    throw InputError("two variables are named `{}`; give one of their features a `name`",
+                     variable.name);
   }
   const auto frozen = select_names(model.job.model.frozen, names, "model.frozen");
   for (std::size_t i = 0; i < frozen.size(); ++i) model.variables[i].frozen = frozen[i];
@@ -164,9 +179,10 @@ void freeze_variables(Model& model) {
 
 void mark_gradients(Model& model) {
   const auto learns = [&](const auto& part) { return !model.variables[part.variable].frozen; };
-  model.nodes[Model::deep_input].needs_gradient = std::ranges::any_of(model.input.deep, [&](auto& part) {
-    return part.kind == InputPlan::DeepPart::Kind::embedding && learns(part);
-  });
+  model.nodes[Model::deep_input].needs_gradient =
+      std::ranges::any_of(model.input.deep, [&](auto& part) {
+        return part.kind == InputPlan::DeepPart::Kind::embedding && learns(part);
+      });
   model.nodes[Model::wide_input].needs_gradient = model.input.wide_units > 0;
   for (Node& node : model.nodes) {
     for (const NodeId input : node.inputs) node.needs_gradient |= model.nodes[input].needs_gradient;
@@ -178,16 +194,19 @@ void mark_gradients(Model& model) {
 
 void require_batches_fit(const Model& model) {
   for (const Node& node : model.nodes) {
-    const double bytes = 4.0 * static_cast<double>(element_count(node.shape)) * model.job.train.batch_size;
+    const double bytes =
+        4.0 * static_cast<double>(element_count(node.shape)) * model.job.train.batch_size;
     if (bytes <= most_activation_bytes) continue;
-    throw InputError("a batch of `{}` takes {}, over the limit of 512 MiB; lower `train.batch_size`",
-                     node.name(), bytes_text(bytes));
+    throw InputError(
+        "a batch of `{}` takes {}, over the limit of 512 MiB; lower `train.batch_size`",
+        node.name(), bytes_text(bytes));
   }
 }
 
 }  // namespace
 
-Model::Model(const Job& its_job, Encoding its_encoding) : job(its_job), encoding(std::move(its_encoding)) {
+Model::Model(const Job& its_job, Encoding its_encoding)
+    : job(its_job), encoding(std::move(its_encoding)) {
   for (std::size_t i = 0; i < job.model.heads.size(); ++i) {
     const auto& custom = job.model.heads[i].custom;
     heads.push_back({custom ? custom : make_head(encoding.labels.at(i)), 0});
@@ -200,7 +219,8 @@ Model::Model(const Job& its_job, Encoding its_encoding) : job(its_job), encoding
   mark_gradients(*this);
 }
 
-std::optional<std::pair<std::size_t, TableSpec::Part>> Model::find_part(std::size_t variable) const {
+std::optional<std::pair<std::size_t, TableSpec::Part>> Model::find_part(
+    std::size_t variable) const {
   for (std::size_t t = 0; t < input.tables.size(); ++t) {
     for (const auto& part : input.tables[t].parts) {
       if (part.variable == variable) return std::pair(t, part);
@@ -255,7 +275,9 @@ std::map<std::string, std::string> input_signature(const Job& job) {
   for (std::size_t i = 0; i < job.model.heads.size(); ++i) {
     const HeadSpec& head = job.model.heads[i];
     std::string text = fmt::format("{} on {}", head.type, lower_case(head.label));
-    if (!head.classes.empty()) text += fmt::format(", classes {} (#{:04x})", name_list(head.classes), fingerprint(joined(head.classes, "\n")) >> 48U);
+    if (!head.classes.empty())
+      text += fmt::format(", classes {} (#{:04x})", name_list(head.classes),
+                          fingerprint(joined(head.classes, "\n")) >> 48U);
     if (!head.standardize.value_or(true)) text += ", normalize none";
     if (head.mean) text += fmt::format(", mean {}, stddev {}", *head.mean, head.stddev.value_or(1));
     signature[fmt::format("head {}", i + 1)] = text;

@@ -13,11 +13,13 @@ std::vector<DeviceName> named_devices(const Model& model) {
   const DeviceName outer = parse_device_name(scope == "auto" ? "" : scope);
   std::vector<DeviceName> names;
   names.reserve(model.nodes.size());
-  for (const Node& node : model.nodes) names.push_back(parse_device_name(node.device).within(outer));
+  for (const Node& node : model.nodes)
+    names.push_back(parse_device_name(node.device).within(outer));
   return names;
 }
 
-void connect(const Model& model, const std::vector<std::size_t>& owner, std::vector<Segment>& segments) {
+void connect(const Model& model, const std::vector<std::size_t>& owner,
+             std::vector<Segment>& segments) {
   for (std::size_t s = 0; s < segments.size(); ++s) {
     std::vector<NodeId> needed;
     for (const NodeId id : segments[s].nodes) {
@@ -49,26 +51,32 @@ int group_size(const Job& job, std::size_t trainers) {
   for (const LayerSpec& layer : job.model.layers) devices.push_back(layer.device);
   for (const HeadSpec& head : job.model.heads) devices.push_back(head.device);
   int size = 1;
-  for (const auto& device : devices) size = std::max(size, parse_device_name(device).task.value_or(0) + 1);
+  for (const auto& device : devices)
+    size = std::max(size, parse_device_name(device).task.value_or(0) + 1);
   if (static_cast<std::size_t>(size) > trainers && job.model.strict_placement) {
-    throw InputError("the model is placed on tasks 0 to {}, but the cluster has only {} trainers; "
-                     "add workers, or set `model.placement: soft`", size - 1, trainers);
+    throw InputError(
+        "the model is placed on tasks 0 to {}, but the cluster has only {} trainers; "
+        "add workers, or set `model.placement: soft`",
+        size - 1, trainers);
   }
   return static_cast<int>(std::min<std::size_t>(size, trainers));
 }
 
 Placement place(const Model& model, const WorkerDevices& devices, int group) {
-  std::vector<DeviceName> names = model.job.model.device == "auto" ? balance(model, devices) : named_devices(model);
+  std::vector<DeviceName> names =
+      model.job.model.device == "auto" ? balance(model, devices) : named_devices(model);
   // A node joins the earliest stage that its inputs allow; each change of device is a new stage.
   std::vector<int> stages(model.nodes.size());
   std::map<std::pair<int, DeviceName>, std::vector<NodeId>> groups;
   for (NodeId id = model.first_layer(); id < model.nodes.size(); ++id) {
     DeviceName& name = names[id];
-    if (!model.nodes[id].layer->runs_on_gpu() && name.type == DeviceType::any) name.type = DeviceType::cpu;
+    if (!model.nodes[id].layer->runs_on_gpu() && name.type == DeviceType::any)
+      name.type = DeviceType::cpu;
     if (name.type != DeviceType::any) name.index = name.index.value_or(0);
     name.task = group > 1 ? std::optional(name.task.value_or(0) % group) : std::nullopt;
     for (const NodeId input : model.nodes[id].inputs) {
-      if (input >= model.first_layer()) stages[id] = std::max(stages[id], stages[input] + (names[input] != name ? 1 : 0));
+      if (input >= model.first_layer())
+        stages[id] = std::max(stages[id], stages[input] + (names[input] != name ? 1 : 0));
     }
     groups[{stages[id], name}].push_back(id);
   }
@@ -93,7 +101,8 @@ Binding bind(const Model& model, const Segment& segment, const WorkerDevices& de
   if (name.type == DeviceType::any) return {device, ""};
 
   std::vector<std::string> layers;
-  std::string problem = devices.gpus.contains(index) ? "" : "the devices here are " + devices.describe();
+  std::string problem =
+      devices.gpus.contains(index) ? "" : "the devices here are " + devices.describe();
   if (problem.empty()) device = devices.gpus.at(index);
   for (const NodeId id : segment.nodes) {
     const Node& node = model.nodes[id];
@@ -104,18 +113,21 @@ Binding bind(const Model& model, const Segment& segment, const WorkerDevices& de
   }
   if (problem.empty()) return {device, ""};
   if (model.job.model.strict_placement) {
-    throw InputError("strict placement cannot put {} on {}: {}. Map it with --devices, or set "
-                     "`model.placement: soft`", name_list(layers), name.text(), problem);
+    throw InputError(
+        "strict placement cannot put {} on {}: {}. Map it with --devices, or set "
+        "`model.placement: soft`",
+        name_list(layers), name.text(), problem);
   }
-  return {device, fmt::format("moved {} from {} to {}: {}", name_list(layers), name.text(), device.text(), problem)};
+  return {device, fmt::format("moved {} from {} to {}: {}", name_list(layers), name.text(),
+                              device.text(), problem)};
 }
 
 double training_flops(const Model& model, NodeId id) {
   // Moving a float through memory takes about as long as this many operations in a product.
   constexpr double flops_per_float = 40;
   const Node& node = model.nodes[id];
-  const bool passes_back =
-      std::ranges::any_of(node.inputs, [&](NodeId input) { return model.nodes[input].needs_gradient; });
+  const bool passes_back = std::ranges::any_of(
+      node.inputs, [&](NodeId input) { return model.nodes[input].needs_gradient; });
   const double products = 1.0 + (node.needs_gradient ? 1 : 0) + (passes_back ? 1 : 0);
   return 2 * products * node.declared.multiply_adds + flops_per_float * node.width();
 }

@@ -51,9 +51,10 @@ class ArrayFile {
     if (header_.shape.empty() || count < 1) fail("holds no examples");
     const double bytes = count * (is_bytes() ? 1 : 4);
     if (bytes > static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))) {
-      fail(fmt::format("would take {} of memory, and arrays are read whole; use CSV or TFRecord "
-                       "for larger data",
-                       bytes_text(bytes)));
+      fail(
+          fmt::format("would take {} of memory, and arrays are read whole; use CSV or TFRecord "
+                      "for larger data",
+                      bytes_text(bytes)));
     }
     count_ = static_cast<std::size_t>(count);
   }
@@ -78,10 +79,12 @@ class ArrayFile {
       header_.type.to_floats(take(count * header_.type.bytes), &values[values.size() - count]);
     }
     finish(std::span(values));
-    const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
+    const auto bad =
+        std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
     if (bad != values.end()) {
-      fail(fmt::format("has {} in example {}, counting from 0; fill it in", *bad,
-                       static_cast<std::size_t>(bad - values.begin()) / (count_ / shape().front())));
+      fail(
+          fmt::format("has {} in example {}, counting from 0; fill it in", *bad,
+                      static_cast<std::size_t>(bad - values.begin()) / (count_ / shape().front())));
     }
     return values;
   }
@@ -163,8 +166,9 @@ class ArrayFiles final : public ArraySource {
     section.check(section.read_path("images", examples_,
                                     "An IDX or .npy file of examples. Bytes are scaled to 0..1."),
                   "images", "is missing");
-    section.check(section.read_path("labels", labels_, "An IDX or .npy file with one label for each."),
-                  "labels", "is missing");
+    section.check(
+        section.read_path("labels", labels_, "An IDX or .npy file with one label for each."),
+        "labels", "is missing");
   }
 
   Arrays load() const override {

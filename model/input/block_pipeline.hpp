@@ -22,8 +22,8 @@ void each_block_in_parallel(const RecordFiles& files, const Work& work, const Ta
   for (const Chunk& chunk : files.whole_files()) {
     RecordFiles::Reader reader(files, chunk);
     for (Block block; reader.next(block); block = {}) {
-      running.push_back(std::async(std::launch::async,
-                                   [&work, own = std::move(block)]() mutable { return work(own); }));
+      running.push_back(std::async(
+          std::launch::async, [&work, own = std::move(block)]() mutable { return work(own); }));
       if (running.size() > ahead && !take_oldest()) return;
     }
   }

@@ -35,7 +35,8 @@ std::unique_ptr<ReadFile> open_data_file(const std::string& path) {
     throw InputError("{0} is a folder; name its files with a glob such as {0}/*.csv", path);
   }
   if (!std::filesystem::is_regular_file(path)) {
-    throw InputError("{} is a pipe or a device, which cannot be read twice; save it as a file", path);
+    throw InputError("{} is a pipe or a device, which cannot be read twice; save it as a file",
+                     path);
   }
   try {
     return disk().open(path);

@@ -71,7 +71,8 @@ void each_integer(std::string_view list, Visit visit) {
 
 void split(std::string_view text, char separator, FunctionRef<void(std::string_view)> visit) {
   while (!text.empty()) {
-    const std::size_t end = separator == 0 ? text.size() : std::min(text.find(separator), text.size());
+    const std::size_t end =
+        separator == 0 ? text.size() : std::min(text.find(separator), text.size());
     const std::string_view token = separator == 0 ? text : trimmed(text.substr(0, end));
     if (!token.empty()) visit(token);
     text.remove_prefix(std::min(end + 1, text.size()));
@@ -90,7 +91,8 @@ std::optional<Real> parse_number(std::string_view text, Decimal decimal) {
   const fast_float::parse_options options(fast_float::chars_format::general,
                                           decimal == Decimal::comma ? ',' : '.');
   Real value = 0;
-  const auto [end, error] = fast_float::from_chars_advanced(text.begin(), text.end(), value, options);
+  const auto [end, error] =
+      fast_float::from_chars_advanced(text.begin(), text.end(), value, options);
   if (error != std::errc() || end != text.end() || !std::isfinite(value)) return std::nullopt;
   return value;
 }
@@ -108,7 +110,8 @@ bool looks_numeric(std::string_view text) {
            std::string_view(".,' $%()").find(c) != std::string_view::npos;
   };
   if (text.starts_with('-')) text.remove_prefix(1);
-  const bool dotted = std::ranges::count(text, '.') > 1 && text.find(',') == std::string_view::npos &&
+  const bool dotted = std::ranges::count(text, '.') > 1 &&
+                      text.find(',') == std::string_view::npos &&
                       text.size() - text.rfind('.') != 4;
   return !dotted && std::ranges::any_of(text, is_digit) &&
          std::ranges::count_if(text, [](unsigned char c) { return c > 127; }) <= 5 &&
@@ -147,7 +150,8 @@ void Row::each_number(std::size_t column, char separator, FunctionRef<void(float
   } else if (cell.kind == Cell::Kind::int_list) {
     each_integer(cell.bytes, [&](std::int64_t value) { visit(static_cast<float>(value)); });
   } else {
-    each_token(column, separator, [&](std::string_view text) { visit(to_number(*this, column, text)); });
+    each_token(column, separator,
+               [&](std::string_view text) { visit(to_number(*this, column, text)); });
   }
 }
 
@@ -177,10 +181,12 @@ std::int64_t Row::integer(std::size_t column, std::string_view token) const {
   const auto [end, error] = std::from_chars(token.begin(), token.end(), value);
   // Pandas writes 3.0 for 3 in a column that has gaps.
   const std::string_view rest(end, token.end());
-  const bool whole = rest.empty() || ((rest[0] == '.' || rest[0] == ',') && !may_be_thousands(token) &&
-                                      rest.find_first_not_of('0', 1) == std::string_view::npos);
+  const bool whole =
+      rest.empty() || ((rest[0] == '.' || rest[0] == ',') && !may_be_thousands(token) &&
+                       rest.find_first_not_of('0', 1) == std::string_view::npos);
   if (error != std::errc() || !whole) {
-    throw BadRow{in_quotes(token) + " is not a whole number; for text use a `hashed` feature", column};
+    throw BadRow{in_quotes(token) + " is not a whole number; for text use a `hashed` feature",
+                 column};
   }
   return value;
 }

@@ -54,7 +54,8 @@ struct Row {
   Decimal decimal = Decimal::point;
 
   /// The values of a cell as text; text is split at `separator` unless that is 0.
-  void each_token(std::size_t column, char separator, FunctionRef<void(std::string_view)> visit) const;
+  void each_token(std::size_t column, char separator,
+                  FunctionRef<void(std::string_view)> visit) const;
   void each_number(std::size_t column, char separator, FunctionRef<void(float)> visit) const;
 
   /// The one number of a cell, if it has any.

@@ -30,7 +30,8 @@ class CsvFormat final : public RecordFormat {
     return layout_.syntax.next_record(bytes);
   }
 
-  void parse(std::string& block, FunctionRef<void(const Row&)> visit, OnBadRow on_bad) const override {
+  void parse(std::string& block, FunctionRef<void(const Row&)> visit,
+             OnBadRow on_bad) const override {
     std::vector<Cell> cells(layout_.positions.size());
     const Row row{cells, layout_.decimal};
     for (CsvRecords records(block, layout_.syntax); records.next();) {
@@ -63,7 +64,8 @@ class CsvFormat final : public RecordFormat {
     }
     if (!column) return fmt::format("{}:{}", path_, line);
     const std::size_t position = layout_.positions[*column];
-    return fmt::format("{}:{}: column {} ({})", path_, line, position + 1, layout_.columns[position]);
+    return fmt::format("{}:{}: column {} ({})", path_, line, position + 1,
+                       layout_.columns[position]);
   }
 
  private:
@@ -80,10 +82,10 @@ class CsvFormat final : public RecordFormat {
       return true;
     }
     if (found.front().starts_with("# ")) return false;
-    throw BadRow{fmt::format(
-        "the row has {} cells, not {}. Fix it (a cell with a {} needs quotes), or set "
-        "`data.skip_bad_rows`",
-        found.size(), expected, in_quotes({&layout_.syntax.separator, 1}))};
+    throw BadRow{
+        fmt::format("the row has {} cells, not {}. Fix it (a cell with a {} needs quotes), or set "
+                    "`data.skip_bad_rows`",
+                    found.size(), expected, in_quotes({&layout_.syntax.separator, 1}))};
   }
 
   std::string path_;
@@ -94,10 +96,11 @@ class CsvFormat final : public RecordFormat {
 
 }  // namespace
 
-std::unique_ptr<RecordFormat> open_csv(const std::string& path, std::string_view head, bool is_whole,
-                                       const RecordOptions& options, const ColumnRequest& request) {
-  return std::make_unique<CsvFormat>(path, detect_csv_layout(path, head, is_whole, options, request),
-                                     options.missing);
+std::unique_ptr<RecordFormat> open_csv(const std::string& path, std::string_view head,
+                                       bool is_whole, const RecordOptions& options,
+                                       const ColumnRequest& request) {
+  return std::make_unique<CsvFormat>(
+      path, detect_csv_layout(path, head, is_whole, options, request), options.missing);
 }
 
 }  // namespace troupe

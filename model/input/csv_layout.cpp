@@ -22,8 +22,9 @@ struct Record {
   std::size_t filled() const { return cells.size() - std::ranges::count(cells, std::string()); }
   /// Allows for the empty cells that spreadsheets add at the end.
   bool fits(std::size_t count) const {
-    return cells.size() >= count && std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(count),
-                                                cells.end(), [](auto& cell) { return cell.empty(); });
+    return cells.size() >= count &&
+           std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(count), cells.end(),
+                       [](auto& cell) { return cell.empty(); });
   }
 };
 
@@ -36,7 +37,8 @@ struct Sample {
 Sample take_sample(std::string text, bool is_whole, CsvSyntax syntax) {
   if (!is_whole) text.resize(syntax.whole_records(text));
   Sample sample{syntax, {}};
-  for (CsvRecords records(text, syntax); sample.records.size() < sampled_records && records.next();) {
+  for (CsvRecords records(text, syntax);
+       sample.records.size() < sampled_records && records.next();) {
     sample.records.push_back(
         {Names(records.cells().begin(), records.cells().end()), records.end()});
   }
@@ -139,7 +141,8 @@ class Detector {
         best_score = score;
         best = {&sample, i + 1, std::move(header)};
         // Rows below a plausible header are data, even if a cell there repeats a name.
-        if (std::get<0>(score) == lower.size() && 2 * records[i].filled() > records.back().filled()) break;
+        if (std::get<0>(score) == lower.size() && 2 * records[i].filled() > records.back().filled())
+          break;
       }
     }
     return best;
@@ -162,7 +165,8 @@ class Detector {
     }
     if (best.sample == nullptr) {
       std::size_t cells = 0;
-      for (const Sample& sample : samples) cells = std::max(cells, sample.records.back().cells.size());
+      for (const Sample& sample : samples)
+        cells = std::max(cells, sample.records.back().cells.size());
       throw InputError("{}: its rows have {} cells, but `data.columns` has {} names; name them all",
                        path_, cells, options_.columns.size());
     }
@@ -246,7 +250,8 @@ CsvLayout detect_csv_layout(const std::string& path, std::string_view head, bool
   const bool old_mac = std::ranges::count(head, '\r') > 2 * std::ranges::count(head, '\n') + 1 ||
                        head.find('\n') == std::string_view::npos;
   std::vector<Sample> samples;
-  for (const char separator : options.separator != 0 ? std::string(1, options.separator) : ",;\t|") {
+  for (const char separator :
+       options.separator != 0 ? std::string(1, options.separator) : ",;\t|") {
     if (!samples.empty() && head.find(separator) == std::string_view::npos) continue;
     Sample sample = take_sample(std::string(head), is_whole, {separator, old_mac ? '\r' : '\n'});
     if (!sample.records.empty()) samples.push_back(std::move(sample));
@@ -263,7 +268,8 @@ CsvLayout detect_csv_layout(const std::string& path, std::string_view head, bool
   CsvLayout layout{choice.sample->syntax};
   layout.decimal = detect_decimal(std::span(records).subspan(choice.first_record),
                                   layout.syntax.separator, options.decimal);
-  layout.first_record = mark + (choice.first_record == 0 ? 0 : records[choice.first_record - 1].end);
+  layout.first_record =
+      mark + (choice.first_record == 0 ? 0 : records[choice.first_record - 1].end);
   layout.columns = std::move(choice.columns);
   for (const auto& name : request.wanted) {
     layout.positions.push_back(detector.position(layout.columns, name));

@@ -70,7 +70,8 @@ std::size_t CsvSyntax::next_record(std::string_view text) const {
   if (line == 0) return npos;
   const std::string_view ahead = text.substr(line, csv_lookahead);
   if (ahead.find('"') == npos) return line;
-  // The line break may be inside a quoted cell. Read on both ways: the wrong one soon meets nonsense.
+  // The line break may be inside a quoted cell. Read on both ways: the wrong one soon meets
+  // nonsense.
   QuoteState outside(*this, false);
   QuoteState inside(*this, true);
   std::size_t if_inside = npos;
@@ -104,7 +105,8 @@ bool CsvRecords::next() {
 void CsvRecords::split_plain(std::string_view line) {
   // Finds the separators eight bytes at a time.
   constexpr std::uint64_t low_bits = 0x7f7f7f7f7f7f7f7fULL;
-  const std::uint64_t pattern = 0x0101010101010101ULL * static_cast<unsigned char>(syntax_.separator);
+  const std::uint64_t pattern =
+      0x0101010101010101ULL * static_cast<unsigned char>(syntax_.separator);
   const char* cell = line.data();
   const auto cut = [&](const char* end) {
     cells_.push_back(trimmed({cell, end}));

@@ -9,7 +9,9 @@ namespace troupe {
 namespace {
 
 void append(Examples& all, const Examples& part) {
-  const auto extend = [](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); };
+  const auto extend = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
   const auto base = static_cast<std::uint32_t>(all.ids.size());
   for (const std::uint32_t start : std::span(part.id_starts).subspan(1)) {
     all.id_starts.push_back(base + start);
@@ -33,7 +35,8 @@ Dataset::Dataset(const DataSet& data, const DataSpec& spec, const Encoding& enco
   if (!encoding.array_shape.empty()) {
     const auto paths = expand_patterns(data.patterns);
     if (paths.size() > 2 || !is_array_file(paths.front())) {
-      throw InputError("the model takes arrays: give an IDX or .npy file, not {}", name_list(paths));
+      throw InputError("the model takes arrays: give an IDX or .npy file, not {}",
+                       name_list(paths));
     }
     arrays_ = array_files(paths.front(), paths.size() == 2 ? paths.back() : "");
     return;
@@ -44,13 +47,16 @@ Dataset::Dataset(const DataSet& data, const DataSpec& spec, const Encoding& enco
   // A record leaves out what it lacks, so a misspelt name would pass for missing values.
   const auto columns = files_->columns();
   for (const auto& wanted : with_labels ? encoder_.request().wanted : std::vector<std::string>()) {
-    if (std::ranges::any_of(columns, [&](auto& column) { return same_name(column, wanted); })) continue;
+    if (std::ranges::any_of(columns, [&](auto& column) { return same_name(column, wanted); }))
+      continue;
     log_(fmt::format("warning: the first records of {} have no {}; the nearest name is {}", name(),
                      in_quotes(wanted), in_quotes(nearest_name(wanted, columns))));
   }
 }
 
-std::string Dataset::name() const { return files_ ? name_list(files_->paths()) : arrays_->identity(); }
+std::string Dataset::name() const {
+  return files_ ? name_list(files_->paths()) : arrays_->identity();
+}
 
 std::shared_ptr<const Dataset> Dataset::first_rows() const {
   const std::shared_ptr<Dataset> sample(new Dataset(encoder_));
@@ -58,7 +64,8 @@ std::shared_ptr<const Dataset> Dataset::first_rows() const {
     sample->resident_ = std::move(part);
     return sample->resident_->rows == 0;
   });
-  if (!sample->resident_ || sample->resident_->rows == 0) throw InputError("{} has no rows", name());
+  if (!sample->resident_ || sample->resident_->rows == 0)
+    throw InputError("{} has no rows", name());
   return sample;
 }
 

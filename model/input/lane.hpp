@@ -33,7 +33,9 @@ struct Lane {
   std::uint64_t examples = 0;
   std::uint64_t skipped_rows = 0;
 
-  bool is_valid() const { return stream < streams && stride > 0 && next_batch - batch <= 2 * stride; }
+  bool is_valid() const {
+    return stream < streams && stride > 0 && next_batch - batch <= 2 * stride;
+  }
   auto operator<=>(const Lane&) const = default;
 };
 

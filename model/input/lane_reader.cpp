@@ -25,7 +25,8 @@ bool LaneReader::advance(Lane& lane, Batch* batch) {
   while (lane.window.epoch < batching_.epochs && empty_epochs < most_empty_epochs) {
     const Window& window = windows_.at(lane.window);
     const std::size_t rows = window.examples->rows;
-    const std::size_t count = std::min(batching_.batch_size - taken, rows - std::min(rows, lane.row));
+    const std::size_t count =
+        std::min(batching_.batch_size - taken, rows - std::min(rows, lane.row));
     if (batch != nullptr && count > 0) {
       batch->owners.push_back(window.examples);
       for (std::size_t i = lane.row; i < lane.row + count; ++i) {

@@ -18,7 +18,8 @@ constexpr std::uint64_t usual_compression = 5;
   throw InputError("{}: a record is longer than the limit of 64 MiB; is a quote left open?", where);
 }
 
-/// Where the first record at or after `offset` starts. The chunks on both sides get the same answer.
+/// Where the first record at or after `offset` starts. The chunks on both sides get the same
+/// answer.
 std::uint64_t record_boundary(const std::string& path, const ReadFile& file,
                               const RecordFormat& format, std::uint64_t offset) {
   const std::uint64_t size = file.size();
@@ -29,7 +30,8 @@ std::uint64_t record_boundary(const std::string& path, const ReadFile& file,
     text.resize(reach + csv_lookahead);
     text.resize(file.read_at(offset - 1, text));
     const bool to_the_end = offset - 1 + text.size() == size;
-    if (!to_the_end && format.next_record(std::string_view(text).substr(0, reach)) == std::string::npos) {
+    if (!to_the_end &&
+        format.next_record(std::string_view(text).substr(0, reach)) == std::string::npos) {
       continue;
     }
     const std::size_t start = format.next_record(text);
@@ -66,8 +68,9 @@ const RecordFormat& RecordFiles::format(std::size_t index) const {
   bool is_whole = !reader.append_to(head, std::size_t{64} * 1024);
   // Wide rows need a longer look.
   while (!is_whole && head.size() < most_record_bytes / 4 &&
-         (is_tfrecord(head) ? record_frame::payload_bytes(head) >= head.size() / 2
-                            : std::ranges::count_if(head, [](char c) { return c == '\n' || c == '\r'; }) < 40)) {
+         (is_tfrecord(head)
+              ? record_frame::payload_bytes(head) >= head.size() / 2
+              : std::ranges::count_if(head, [](char c) { return c == '\n' || c == '\r'; }) < 40)) {
     is_whole = !reader.append_to(head, head.size());
   }
   file.format = is_tfrecord(head) ? open_tfrecord(paths_[index], head, request_)
@@ -98,7 +101,8 @@ std::string RecordFiles::identity() const {
     total += files_[i].bytes;
   }
   if (files_.size() == 1) return listing;
-  return fmt::format("{} files ({} bytes, #{:08x})", files_.size(), total, fingerprint(listing) >> 32U);
+  return fmt::format("{} files ({} bytes, #{:08x})", files_.size(), total,
+                     fingerprint(listing) >> 32U);
 }
 
 std::vector<Chunk> RecordFiles::whole_files() const {
@@ -109,7 +113,8 @@ std::vector<Chunk> RecordFiles::whole_files() const {
 
 std::vector<Chunk> RecordFiles::chunks(std::size_t readers) const {
   // With few files that cannot be split, several readers unpack one and each keeps its share.
-  const auto unsplit = static_cast<std::size_t>(std::ranges::count(files_, false, &File::splittable));
+  const auto unsplit =
+      static_cast<std::size_t>(std::ranges::count(files_, false, &File::splittable));
   const auto phases =
       static_cast<std::uint32_t>(unsplit >= 4 * readers ? 1 : readers / std::gcd(unsplit, readers));
   std::vector<Chunk> chunks;
@@ -119,7 +124,8 @@ std::vector<Chunk> RecordFiles::chunks(std::size_t readers) const {
         chunks.push_back({file, 0, 1, begin, begin + block_bytes});
       }
     } else {
-      for (std::uint32_t phase = 0; phase < phases; ++phase) chunks.push_back({file, phase, phases});
+      for (std::uint32_t phase = 0; phase < phases; ++phase)
+        chunks.push_back({file, phase, phases});
     }
   }
   return chunks;
@@ -129,7 +135,9 @@ std::size_t RecordFiles::each_row(Block& block, FunctionRef<void(const Row&)> vi
   const RecordFormat& layout = format(block.file);
   std::size_t skipped = 0;
   layout.parse(block.bytes, visit, [&](const BadRow& bad, std::size_t at) {
-    const auto message = [&] { return layout.locate(block.offset + at, bad.column) + ": " + bad.problem; };
+    const auto message = [&] {
+      return layout.locate(block.offset + at, bad.column) + ": " + bad.problem;
+    };
     if (!options_.skip_bad_rows) throw InputError("{}", message());
     if (!reported_skip_.exchange(true)) log_("skipping bad rows, such as " + message());
     ++skipped;
@@ -163,7 +171,8 @@ bool RecordFiles::Reader::next_in_order(Block& block) {
   block.bytes = pending_;
   std::size_t whole = 0;
   while (whole == 0 && !ended_) {
-    if (block.bytes.size() > most_record_bytes) fail_long_record(format_.locate(offset_, std::nullopt));
+    if (block.bytes.size() > most_record_bytes)
+      fail_long_record(format_.locate(offset_, std::nullopt));
     ended_ = !bytes_->append_to(block.bytes, std::max(block_bytes, block.bytes.size()));
     whole = ended_ ? block.bytes.size() : format_.whole_records(block.bytes);
   }
@@ -182,8 +191,9 @@ void RecordFiles::Reader::read_range(Block& block) const {
   block.offset = record_boundary(path, *file, format_, chunk_.begin);
   const std::uint64_t end = record_boundary(path, *file, format_, chunk_.end);
   if (end < block.offset) {
-    throw InputError("{}: stray quotes hide where its rows start; gzip it, so that it is read in order",
-                     format_.locate(end, std::nullopt));
+    throw InputError(
+        "{}: stray quotes hide where its rows start; gzip it, so that it is read in order",
+        format_.locate(end, std::nullopt));
   }
   block.bytes.resize(end - block.offset);
   file->read_at(block.offset, block.bytes);

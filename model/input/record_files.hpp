@@ -33,8 +33,8 @@ class RecordFiles {
   /// Positions in checkpoints count blocks and chunks, so this size is part of their format.
   static constexpr std::size_t block_bytes = std::size_t{512} * 1024;
 
-  RecordFiles(const std::vector<std::string>& patterns, RecordOptions options, ColumnRequest request,
-              Log log);
+  RecordFiles(const std::vector<std::string>& patterns, RecordOptions options,
+              ColumnRequest request, Log log);
 
   const std::vector<std::string>& paths() const { return paths_; }
   /// All columns of the first file that has any.

@@ -28,7 +28,9 @@ class RecordFormat {
   virtual std::size_t whole_records(std::string_view bytes) const = 0;
 
   /// Where a record starts in bytes taken from anywhere; npos if they or the format cannot tell.
-  virtual std::size_t next_record(std::string_view /*bytes*/) const { return std::string_view::npos; }
+  virtual std::size_t next_record(std::string_view /*bytes*/) const {
+    return std::string_view::npos;
+  }
 
   /// Visits the records of a block, which it may rewrite. A BadRow from `visit` goes to `on_bad`.
   virtual void parse(std::string& block, FunctionRef<void(const Row&)> visit,
@@ -41,15 +43,17 @@ class RecordFormat {
 /// What a reader wants of each file.
 struct ColumnRequest {
   std::vector<std::string> wanted;
-  std::vector<std::string> labels;  ///< A file with no header may lack these unless they are wanted.
+  std::vector<std::string>
+      labels;  ///< A file with no header may lack these unless they are wanted.
 };
 
 bool is_tfrecord(std::string_view head);
 
 /// `head` is the start of the unpacked file, and `is_whole` says that there is no more. Both throw
 /// an InputError if a wanted column is missing.
-std::unique_ptr<RecordFormat> open_csv(const std::string& path, std::string_view head, bool is_whole,
-                                       const RecordOptions& options, const ColumnRequest& request);
+std::unique_ptr<RecordFormat> open_csv(const std::string& path, std::string_view head,
+                                       bool is_whole, const RecordOptions& options,
+                                       const ColumnRequest& request);
 std::unique_ptr<RecordFormat> open_tfrecord(const std::string& path, std::string_view head,
                                             const ColumnRequest& request);
 

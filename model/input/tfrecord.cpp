@@ -38,7 +38,8 @@ Cell read_feature(protozero::pbf_reader feature) {
       feature.skip();
       continue;
     }
-    cell.kind = static_cast<Cell::Kind>(feature.tag());  // The kinds follow tf.train.Feature's tags.
+    cell.kind =
+        static_cast<Cell::Kind>(feature.tag());  // The kinds follow tf.train.Feature's tags.
     cell.bytes = view(feature);
   }
   return cell;
@@ -82,7 +83,8 @@ class TfRecordFormat final : public RecordFormat {
     columns_.assign(seen.begin(), seen.end());
     for (std::size_t i = 0; i < keys_.size(); ++i) {
       std::string& key = keys_[i];
-      const auto like = std::ranges::find_if(seen, [&](auto& name) { return same_name(name, key); });
+      const auto like =
+          std::ranges::find_if(seen, [&](auto& name) { return same_name(name, key); });
       if (!seen.contains(key) && like != seen.end()) key = *like;
       positions_.emplace(key, i);
     }
@@ -98,7 +100,8 @@ class TfRecordFormat final : public RecordFormat {
     return damaged ? bytes.size() : bytes.size() - rest.size();
   }
 
-  void parse(std::string& block, FunctionRef<void(const Row&)> visit, OnBadRow on_bad) const override {
+  void parse(std::string& block, FunctionRef<void(const Row&)> visit,
+             OnBadRow on_bad) const override {
     std::vector<Cell> cells(keys_.size());
     for (std::size_t at = 0; at < block.size();) {
       const auto size = record_bytes(std::string_view(block).substr(at));
@@ -131,7 +134,8 @@ class TfRecordFormat final : public RecordFormat {
       offset -= std::min(offset, bytes.size());
       ++record;
     }
-    return fmt::format("{}: record {}{}", path_, record, column ? ", feature " + keys_[*column] : "");
+    return fmt::format("{}: record {}{}", path_, record,
+                       column ? ", feature " + keys_[*column] : "");
   }
 
  private:

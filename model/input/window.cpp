@@ -10,7 +10,8 @@ namespace {
 
 template <class T>
 void shuffle(std::vector<T>& items, std::uint64_t key) {
-  for (std::size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random_below(key, i, i)]);
+  for (std::size_t i = items.size(); i > 1; --i)
+    std::swap(items[i - 1], items[random_below(key, i, i)]);
 }
 
 }  // namespace
@@ -60,7 +61,8 @@ void WindowStream::deal_chunks(std::uint64_t epoch) {
   std::vector<Chunk> all = data_.files().chunks(streams_);
   if (shuffle_seed_) shuffle(all, random_bits(*shuffle_seed_, epoch));
   // Whole files are far larger than ranges, so each kind is dealt evenly.
-  if (streams_ > 1) std::ranges::stable_partition(all, [](const Chunk& chunk) { return chunk.end == 0; });
+  if (streams_ > 1)
+    std::ranges::stable_partition(all, [](const Chunk& chunk) { return chunk.end == 0; });
   chunks_.clear();
   for (std::size_t i = stream_; i < all.size(); i += streams_) chunks_.push_back(all[i]);
 }
@@ -79,7 +81,8 @@ void WindowStream::decode(Window& window) {
   for (std::size_t bytes = 0; bytes < window_bytes && at.chunk < chunks_.size() && !abandoned_;) {
     if (!reader_) {
       reader_ = std::make_unique<RecordFiles::Reader>(data_.files(), chunks_[at.chunk]);
-      for (std::uint64_t skipped = 0; skipped < at.block && !abandoned_; ++skipped) reader_->next(block);
+      for (std::uint64_t skipped = 0; skipped < at.block && !abandoned_; ++skipped)
+        reader_->next(block);
     }
     if (reader_->next(block)) {
       bytes += block.bytes.size();

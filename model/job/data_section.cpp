@@ -30,8 +30,9 @@ bool read_data_set(Section& section, std::string_view key, std::string_view mean
   const bool is_source = section.holds(key, Setting::Kind::map);
   if (is_source) {
     section.section(key, meaning, [&](Section& source) {
-      source.by_type(registry.sources.types(), "files", "What supplies the arrays.",
-                     [&](const std::string& type) { data.arrays = registry.sources.at(type)(source); });
+      source.by_type(
+          registry.sources.types(), "files", "What supplies the arrays.",
+          [&](const std::string& type) { data.arrays = registry.sources.at(type)(source); });
     });
   }
   if (!is_source || section.holds(key, Setting::Kind::scalar)) {
@@ -57,8 +58,10 @@ void read_data(Section& section, Job& job) {
   if (data.label.empty()) data.label = "label";
   section.read("weight", data.weight, "A column with each example's weight.");
   section.check(data.weight.empty() || !data.train.arrays, "weight", "needs files with columns");
-  section.read("label_map", data.label_map, "From a label in a file to the one that it stands for.");
-  section.read("shuffle", data.shuffle, "False, with one trainer or one replica, gives file order.");
+  section.read("label_map", data.label_map,
+               "From a label in a file to the one that it stands for.");
+  section.read("shuffle", data.shuffle,
+               "False, with one trainer or one replica, gives file order.");
   read_record_options(section, data.records);
 }
 

@@ -8,9 +8,8 @@ namespace {
 
 /// Names become folders under model_dir.
 void check_folder_name(Section& section, const std::string& name, std::set<std::string>& taken) {
-  const bool plain = std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '-';
-  });
+  const bool plain = std::ranges::all_of(
+      name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; });
   section.check(plain && !name.empty(), "name", "should have only letters, digits, - and _");
   section.check(taken.insert(name).second, "name", "is used twice; give each its own");
 }
@@ -51,10 +50,11 @@ void read_exporter(Section& section, const std::vector<EvalSet>& sets, ExporterS
 void read_early_stopping(Section& section, const std::vector<EvalSet>& sets, EarlyStopping& rule) {
   read_goal(section, sets, rule.goal);
   section.read("threshold", rule.threshold, "Stops once the metric is better than this.");
-  section.read("patience_steps", rule.patience_steps, "Stops this many steps after the best result.",
-               at_least(1));
+  section.read("patience_steps", rule.patience_steps,
+               "Stops this many steps after the best result.", at_least(1));
   section.read("min_steps", rule.min_steps, "Earlier evaluations are ignored.", at_least(0));
-  section.check(rule.threshold || rule.patience_steps, "threshold", "or `patience_steps` is needed");
+  section.check(rule.threshold || rule.patience_steps, "threshold",
+                "or `patience_steps` is needed");
 }
 
 }  // namespace
@@ -91,9 +91,9 @@ void read_evaluation(Section& section, Job& job) {
     read_exporter(item, spec.sets, spec.exporters.emplace_back());
     check_folder_name(item, spec.exporters.back().name, exporter_names);
   });
-  section.section("early_stopping", "Ends the whole job when a metric says so.", [&](Section& rule) {
-    read_early_stopping(rule, spec.sets, spec.early_stopping.emplace());
-  });
+  section.section(
+      "early_stopping", "Ends the whole job when a metric says so.",
+      [&](Section& rule) { read_early_stopping(rule, spec.sets, spec.early_stopping.emplace()); });
 }
 
 }  // namespace troupe

@@ -15,7 +15,8 @@ void read_train(Section& section, TrainSpec& train) {
                "Passes over the data. With no `max_steps` either: one, or for data that fits in "
                "memory as many as give 2,000 batches.",
                at_least(1));
-  section.read("max_steps", train.max_steps, "The global step at which training ends.", at_least(1));
+  section.read("max_steps", train.max_steps, "The global step at which training ends.",
+               at_least(1));
   section.choose("mode", train.mode, {"async", "sync"},
                  "Whether each batch is a step, or `replicas` batches make one.");
   const bool sync = train.mode == Mode::sync;
@@ -29,7 +30,8 @@ void read_train(Section& section, TrainSpec& train) {
                at_least(0));
   section.check(!sync || !train.max_staleness, "max_staleness", "needs `mode: async`");
   section.read("clip_norm", train.clip_norm,
-               "Scales a batch's gradients down to this norm, taken over all variables.", above_zero);
+               "Scales a batch's gradients down to this norm, taken over all variables.",
+               above_zero);
   section.choose("precision", train.precision, {"float32", "tf32", "bf16"},
                  "Of matrix products on a GPU.");
   section.read("bf16_on_wire", train.bf16_on_wire,
@@ -60,9 +62,10 @@ void read_warm_start(Section& section, WarmStartSpec& warm) {
                "Left out: all.");
   section.read("names", warm.names, "From a variable's name here to its name in the source.");
   std::optional<bool> with_state;
-  section.read("optimizer_state", with_state,
-               "Whether to load the optimizer's slots too, and the global step if a pattern matches "
-               "`global_step`. Left out: only if `variables` is a list, as in Estimator.");
+  section.read(
+      "optimizer_state", with_state,
+      "Whether to load the optimizer's slots too, and the global step if a pattern matches "
+      "`global_step`. Left out: only if `variables` is a list, as in Estimator.");
   warm.optimizer_state = with_state.value_or(section.holds("variables", Setting::Kind::list));
   section.sections("vocabularies", "Vocabularies that differ in the source.", [&](Section& item) {
     VocabularyRemap& remap = warm.vocabularies.emplace_back();
@@ -81,8 +84,8 @@ void read_root(Section& root, Job& job) {
                  "Where checkpoints and summaries go; all tasks must share it. Left out: "
                  "`runs/<job name>` in the current folder.");
   root.read("seed", job.seed, "Decides initial values, shuffling and dropout.");
-  root.check(root.section("data", "The input.", [&](Section& data) { read_data(data, job); }), "data",
-             "is missing. It needs `train` and `label`");
+  root.check(root.section("data", "The input.", [&](Section& data) { read_data(data, job); }),
+             "data", "is missing. It needs `train` and `label`");
   std::vector<Feature> features;
   if (root.sections("features", "Left out: every other column, its type inferred.",
                     [&](Section& item) { read_features(item, features); })) {
@@ -96,7 +99,8 @@ void read_root(Section& root, Job& job) {
   root.section("optimizer", "Left out: Adagrad at 0.05.",
                [&](Section& section) { job.optimizer = read_optimizer(section, registry); });
   job.wide_optimizer = job.optimizer;
-  root.section("wide_optimizer", "For the linear part, with the same keys. Left out: as `optimizer`.",
+  root.section("wide_optimizer",
+               "For the linear part, with the same keys. Left out: as `optimizer`.",
                [&](Section& section) { job.wide_optimizer = read_optimizer(section, registry); });
   root.section("train", "How long and how to train.",
                [&](Section& section) { read_train(section, job.train); });
@@ -115,7 +119,8 @@ Job read_job(const Setting& settings, std::shared_ptr<const Registry> registry) 
   job.registry = std::move(registry);
   Section::read_root(settings, [&](Section& root) { read_root(root, job); });
   if (job.model_dir.empty()) {
-    const std::string name = std::filesystem::path(settings.where.substr(0, settings.where.rfind(':'))).stem();
+    const std::string name =
+        std::filesystem::path(settings.where.substr(0, settings.where.rfind(':'))).stem();
     job.model_dir = "runs/" + (name.empty() ? "job" : name);
   }
   while (job.model_dir.size() > 1 && job.model_dir.ends_with('/')) job.model_dir.pop_back();

@@ -40,7 +40,8 @@ void read_layer(Section& section, const Registry& registry, std::map<std::string
 
 void read_classes(Section& section, HeadSpec& head) {
   constexpr std::string_view meaning =
-      "A count, for labels 0, 1, ..., or the labels in order. Left out: those of the training data.";
+      "A count, for labels 0, 1, ..., or the labels in order. Left out: those of the training "
+      "data.";
   if (section.holds("classes", Setting::Kind::scalar)) {
     std::optional<int> count;
     section.read("classes", count, meaning, {2, most_classes});
@@ -59,8 +60,9 @@ void read_scaling(Section& section, HeadSpec& head) {
   }
   section.read("mean", head.mean, "With `stddev`, spares the pass that measures them.");
   section.read("stddev", head.stddev, "See `mean`.", above_zero);
-  section.check(head.mean.has_value() == head.stddev.has_value() && (!head.mean || normalize != "none"),
-                "mean", "and `stddev` go together, with `normalize: standard`");
+  section.check(
+      head.mean.has_value() == head.stddev.has_value() && (!head.mean || normalize != "none"),
+      "mean", "and `stddev` go together, with `normalize: standard`");
   if (head.mean) head.standardize = true;
 }
 
@@ -72,7 +74,8 @@ void read_head(Section& section, const Registry& registry, HeadSpec& head) {
                     head.type = type;
                     if (type == "auto" || type == "classifier") read_classes(section, head);
                     if (type == "auto" || type == "regressor") read_scaling(section, head);
-                    if (registry.heads.contains(type)) head.custom = registry.heads.at(type)(section);
+                    if (registry.heads.contains(type))
+                      head.custom = registry.heads.at(type)(section);
                   });
   if (head.type == "auto" && !head.classes.empty()) head.type = "classifier";
   section.read("name", head.name, "Of its logits layer. Left out: `dnn/logits` or `logits`.");
@@ -91,8 +94,8 @@ void read_head(Section& section, const Registry& registry, HeadSpec& head) {
 /// Estimator's hidden layers, under its names.
 bool read_hidden_units(Section& section, std::vector<LayerSpec>& layers) {
   std::vector<int> widths;
-  const bool given =
-      section.read("hidden_units", widths, "Short for dense layers with Estimator's names.", {1, 1 << 24});
+  const bool given = section.read("hidden_units", widths,
+                                  "Short for dense layers with Estimator's names.", {1, 1 << 24});
   Activation activation = Activation::relu;
   bool refined = section.choose("activation", activation, activation_names(), "Of `hidden_units`.");
   float dropout = 0;

@@ -50,7 +50,8 @@ Complaint convert(const Setting& setting, Number& value, Range range) {
   const std::string kind = whole ? "a whole number" : "a number";
   if (range.least == above_zero.least) return kind + " above 0";
   if (range.most == below_one.most) return kind + " from 0 to below 1";
-  if (range.most < Range{}.most) return fmt::format("{} from {} to {}", kind, range.least, range.most);
+  if (range.most < Range{}.most)
+    return fmt::format("{} from {} to {}", kind, range.least, range.most);
   return range.least > Range{}.least ? fmt::format("{}, {} or more", kind, range.least) : kind;
 }
 
@@ -67,9 +68,10 @@ Complaint convert(const Setting& setting, std::vector<T>& values, Range range) {
 }
 
 Complaint convert(const Setting& setting, StringMap& values, Range range) {
-  const bool fine = setting.kind == Kind::map && std::ranges::none_of(setting.items, [&](auto& item) {
-                      return convert(item, values[item.key], range).has_value();
-                    });
+  const bool fine =
+      setting.kind == Kind::map && std::ranges::none_of(setting.items, [&](auto& item) {
+        return convert(item, values[item.key], range).has_value();
+      });
   return fine ? Complaint() : "a map from text to text";
 }
 
@@ -98,7 +100,9 @@ void add_once(Names& names, const std::string& name) {
   if (std::ranges::find(names, name) == names.end()) names.push_back(name);
 }
 
-std::string place(const Setting& setting) { return setting.where.empty() ? "the job" : setting.where; }
+std::string place(const Setting& setting) {
+  return setting.where.empty() ? "the job" : setting.where;
+}
 
 }  // namespace
 
@@ -160,7 +164,8 @@ const Setting* Section::visit(std::string_view key, const Names& types, std::str
 void Section::check(bool fine, std::string_view key, const std::string& problem) {
   if (fine || setting_ == nullptr || !fault_.empty()) return;
   const Setting* at = setting_->find(key);
-  fault_ = fmt::format("{}: `{}` {}", place(at != nullptr ? *at : *setting_), path_of(key), problem);
+  fault_ =
+      fmt::format("{}: `{}` {}", place(at != nullptr ? *at : *setting_), path_of(key), problem);
 }
 
 bool Section::holds(std::string_view key, Kind kind) const {
@@ -173,7 +178,8 @@ template <class T>
 bool Section::read(std::string_view key, T& value, std::string_view meaning, Range range) {
   KeyDescription* description = described(key);
   if (description != nullptr) {
-    const bool differs = !description->types.empty() && description->fallback != fallback_text(value);
+    const bool differs =
+        !description->types.empty() && description->fallback != fallback_text(value);
     description->fallback = differs ? "" : fallback_text(value);
     description->range = range;
   }
@@ -200,10 +206,11 @@ template bool Section::read(std::string_view, StringMap&, std::string_view, Rang
 bool Section::read_paths(std::string_view key, Names& paths, std::string_view meaning) {
   if (!read(key, paths, meaning)) return false;
   for (std::string& path : paths) {
-    check(path.find("://") == std::string::npos, key,
-          fmt::format("is {}, but Troupe reads and writes only files. Mount the bucket (with gcsfuse "
-                      "or Mountpoint for S3, say) and give the path of the mount",
-                      path));
+    check(
+        path.find("://") == std::string::npos, key,
+        fmt::format("is {}, but Troupe reads and writes only files. Mount the bucket (with gcsfuse "
+                    "or Mountpoint for S3, say) and give the path of the mount",
+                    path));
     check(!path.empty(), key, "is empty; give a path");
     path = (std::filesystem::path(setting_->find(key)->folder) / path).lexically_normal();
   }
@@ -225,7 +232,8 @@ bool Section::choose(std::string_view key, std::string& value, const Names& name
   const bool found = read(key, given, meaning);
   if (KeyDescription* description = described(key)) description->choices = names;
   if (!found) return false;
-  const auto match = std::ranges::find_if(names, [&](auto& name) { return same_name(name, given); });
+  const auto match =
+      std::ranges::find_if(names, [&](auto& name) { return same_name(name, given); });
   check(match != names.end(), key,
         fmt::format("is {}; did you mean `{}`? It takes {}", in_quotes(given),
                     nearest_name(given, names), joined(names, ", ")));
@@ -251,7 +259,8 @@ void Section::by_type(const Names& types, std::string fallback, std::string_view
 
 bool Section::section(std::string_view key, std::string_view meaning, const Reader& reader) {
   const Setting* given = visit(key, {"object"}, meaning);
-  if (given != nullptr || setting_ == nullptr) Section(given, path_of(key), described(key)).run(reader);
+  if (given != nullptr || setting_ == nullptr)
+    Section(given, path_of(key), described(key)).run(reader);
   return given != nullptr;
 }
 

@@ -89,8 +89,8 @@ class Section {
 
   /// Calls `reader` with the map's `type`, on which its other keys depend. With no `fallback` the
   /// key is required.
-  void by_type(const std::vector<std::string>& types, std::string fallback, std::string_view meaning,
-               const std::function<void(const std::string&)>& reader);
+  void by_type(const std::vector<std::string>& types, std::string fallback,
+               std::string_view meaning, const std::function<void(const std::string&)>& reader);
 
   /// Calls `reader` on the map under `key`, if it is given.
   bool section(std::string_view key, std::string_view meaning, const Reader& reader);

@@ -29,7 +29,8 @@ class HeadScore {
         batch_size_(model.job.train.batch_size),
         predictions_(prediction_space(label_)),
         metrics_(head_.metrics()) {
-    for (const auto& name : model.job.model.heads[index].metrics) metrics_.push_back(model.job.registry->metrics.at(name)());
+    for (const auto& name : model.job.model.heads[index].metrics)
+      metrics_.push_back(model.job.registry->metrics.at(name)());
   }
 
   void add(std::span<const float> logits, double encoded_label, double weight) {
@@ -43,7 +44,8 @@ class HeadScore {
 
   MetricValues report() {
     if (batch_rows_ > 0) end_batch();
-    MetricValues values{{"loss", sum_of_means_ / batches_}, {"average_loss", total_weight_ > 0 ? total_loss_ / total_weight_ : 0}};
+    MetricValues values{{"loss", sum_of_means_ / batches_},
+                        {"average_loss", total_weight_ > 0 ? total_loss_ / total_weight_ : 0}};
     for (const auto& metric : metrics_) metric->report(values);
     return values;
   }
@@ -69,7 +71,8 @@ class HeadScore {
 
 /// A CSV cell that a spreadsheet shows as the text it is, and does not run as a formula.
 std::string text_cell(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0 && !parse_number<double>(text, Decimal::point)) text.insert(0, "'");
+  if (text.find_first_of("=+-@\t\r") == 0 && !parse_number<double>(text, Decimal::point))
+    text.insert(0, "'");
   if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
@@ -81,7 +84,8 @@ std::string header_row(const Model& model) {
   for (std::size_t h = 0; h < model.heads.size(); ++h) {
     const auto& classes = model.encoding.labels[h].classes;
     row += text_cell((classes.empty() ? "prediction" : "class") + head_suffix(model, h)) + ",";
-    for (const auto& name : classes) row += text_cell("probability_" + name + head_suffix(model, h)) + ",";
+    for (const auto& name : classes)
+      row += text_cell("probability_" + name + head_suffix(model, h)) + ",";
   }
   row.back() = '\n';
   return row;
@@ -99,7 +103,8 @@ MetricValues evaluate(TrainedModel& trained, const EvalSet& set, const Log& log)
   trained.run(data, [&](const Batch& batch, std::span<const Matrix> logits) {
     for (std::size_t r = 0; r < batch.rows.size() && rows < most_rows; ++r, ++rows) {
       const float* labels = batch.rows[r].examples->labels_at(batch.rows[r].index);
-      for (std::size_t h = 0; h < scores.size(); ++h) scores[h].add(row_of(logits[h], r), labels[h], labels[scores.size()]);
+      for (std::size_t h = 0; h < scores.size(); ++h)
+        scores[h].add(row_of(logits[h], r), labels[h], labels[scores.size()]);
     }
     return rows < most_rows;
   });
@@ -116,14 +121,16 @@ MetricValues evaluate(TrainedModel& trained, const EvalSet& set, const Log& log)
   return values;
 }
 
-void write_predictions(TrainedModel& trained, const DataSet& source, std::ostream& out, const Log& log) {
+void write_predictions(TrainedModel& trained, const DataSet& source, std::ostream& out,
+                       const Log& log) {
   const Model& model = trained.model();
   const Dataset data(source, model.job.data, model.encoding, false, log);
   std::vector<std::vector<float>> predictions;
   std::vector<std::vector<std::string>> class_cells;
   for (const Label& label : model.encoding.labels) {
     predictions.push_back(prediction_space(label));
-    std::ranges::transform(label.classes, std::back_inserter(class_cells.emplace_back()), text_cell);
+    std::ranges::transform(label.classes, std::back_inserter(class_cells.emplace_back()),
+                           text_cell);
   }
   fmt::memory_buffer text;
   text.append(header_row(model));
@@ -141,7 +148,8 @@ void write_predictions(TrainedModel& trained, const DataSet& source, std::ostrea
           text.append(class_cells[h][Outcome{row_of(logits[h], r)}.predicted_class()]);
           text.push_back(',');
         }
-        for (const float value : predictions[h]) fmt::format_to(fmt::appender(text), FMT_COMPILE("{},"), value);
+        for (const float value : predictions[h])
+          fmt::format_to(fmt::appender(text), FMT_COMPILE("{},"), value);
       }
       text[text.size() - 1] = '\n';
     }

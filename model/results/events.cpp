@@ -45,12 +45,17 @@ constexpr double least_limit = 1e-12;
 constexpr double limit_growth = 1.1;
 
 double bucket_limit(int bucket) {
-  return bucket == 0 ? 0 : std::copysign(least_limit * std::pow(limit_growth, std::abs(bucket) - 1), bucket);
+  return bucket == 0
+             ? 0
+             : std::copysign(least_limit * std::pow(limit_growth, std::abs(bucket) - 1), bucket);
 }
 
 int bucket_of(float value) {
   const float magnitude = std::abs(value);
-  const int steps = magnitude < least_limit ? 0 : 1 + static_cast<int>((std::log(magnitude) - std::log(least_limit)) / std::log(limit_growth));
+  const int steps = magnitude < least_limit
+                        ? 0
+                        : 1 + static_cast<int>((std::log(magnitude) - std::log(least_limit)) /
+                                               std::log(limit_growth));
   return value < 0 ? -steps : steps + 1;
 }
 
@@ -90,7 +95,8 @@ std::string summary::histogram(std::string_view tag, std::span<const float> valu
   return summary_value(tag, [&](pbf_writer& out) {
     pbf_writer histogram(out, 5);
     protozero::pbf_tag_type field = 1;
-    for (const double number : {least, most, count, sum, squares}) histogram.add_double(field++, number);
+    for (const double number : {least, most, count, sum, squares})
+      histogram.add_double(field++, number);
     histogram.add_packed_double(6, limits.begin(), limits.end());
     histogram.add_packed_double(7, counts.begin(), counts.end());
   });
@@ -108,23 +114,28 @@ std::string summary::activations(const std::string& layer, std::span<const float
   // A sample keeps the cost of a wide layer's summary far below that of a step.
   constexpr std::size_t most_sampled = 8192;
   std::vector<float> sample;
-  for (std::size_t i = 0; i < values.size(); i += (values.size() / most_sampled) | 1U) sample.push_back(values[i]);
+  for (std::size_t i = 0; i < values.size(); i += (values.size() / most_sampled) | 1U)
+    sample.push_back(values[i]);
   const auto zeros = static_cast<double>(std::ranges::count(values, 0.0F));
   return scalar(layer + "/fraction_of_zero_values", zeros / static_cast<double>(values.size())) +
          histogram(layer + "/activation", sample);
 }
 
 EventWriter::EventWriter(Files& files, const std::string& folder, double time)
-    : file_(files.create(fmt::format("{}/events.out.tfevents.{:.6f}.troupe-{}", folder, time, files.unique_word()),
-                         Files::Access::usual)),
-      pending_(event_record(time, 0, [](pbf_writer& event) { event.add_string(3, "brain.Event:2"); })) {}
+    : file_(files.create(
+          fmt::format("{}/events.out.tfevents.{:.6f}.troupe-{}", folder, time, files.unique_word()),
+          Files::Access::usual)),
+      pending_(
+          event_record(time, 0, [](pbf_writer& event) { event.add_string(3, "brain.Event:2"); })) {}
 
 void EventWriter::restart(double time, std::uint64_t step) {
-  pending_ += event_record(time, step, [](pbf_writer& event) { pbf_writer(event, 7).add_enum(1, 1); });
+  pending_ +=
+      event_record(time, step, [](pbf_writer& event) { pbf_writer(event, 7).add_enum(1, 1); });
 }
 
 void EventWriter::add(double time, std::uint64_t step, std::string_view summary) {
-  pending_ += event_record(time, step, [&](pbf_writer& event) { event.add_message(5, summary.data(), summary.size()); });
+  pending_ += event_record(
+      time, step, [&](pbf_writer& event) { event.add_message(5, summary.data(), summary.size()); });
 }
 
 void EventWriter::flush() {

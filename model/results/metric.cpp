@@ -17,13 +17,15 @@ class BinaryMetrics final : public Metric {
   void add(const Outcome& outcome) override {
     const auto weight = static_cast<float>(outcome.weight);
     const float logit = outcome.logits[0];
-    if (weight > 0 && !std::isnan(logit)) scores_.push_back({logit, outcome.label > 0.5 ? weight : -weight});
+    if (weight > 0 && !std::isnan(logit))
+      scores_.push_back({logit, outcome.label > 0.5 ? weight : -weight});
   }
 
   void report(MetricValues& values) override {
     // Logits, unlike probabilities, keep their order where the sigmoid has saturated.
-    boost::sort::pdqsort_branchless(scores_.begin(), scores_.end(),
-                                    [](const Score& a, const Score& b) { return a.logit > b.logit; });
+    boost::sort::pdqsort_branchless(
+        scores_.begin(), scores_.end(),
+        [](const Score& a, const Score& b) { return a.logit > b.logit; });
     Counts above;
     Counts predicted;
     double roc_area = 0;
@@ -32,7 +34,8 @@ class BinaryMetrics final : public Metric {
       const Counts before = above;
       const float logit = score->logit;
       for (; score != scores_.end() && score->logit == logit; ++score) {
-        (score->signed_weight > 0 ? above.positive : above.negative) += std::abs(score->signed_weight);
+        (score->signed_weight > 0 ? above.positive : above.negative) +=
+            std::abs(score->signed_weight);
       }
       if (logit > 0) predicted = above;
       roc_area += (above.negative - before.negative) * (above.positive + before.positive) / 2;
@@ -63,7 +66,9 @@ class BinaryMetrics final : public Metric {
     const double gained = to.positive - from.positive;
     if (gained <= 0) return 0;
     const double slope = gained / (to.total() - from.total());
-    const double bend = from.total() > 0 ? (from.positive - slope * from.total()) * std::log(to.total() / from.total()) : 0;
+    const double bend = from.total() > 0 ? (from.positive - slope * from.total()) *
+                                               std::log(to.total() / from.total())
+                                         : 0;
     return slope * (gained + bend);
   }
 

@@ -9,7 +9,8 @@
 
 namespace troupe {
 
-std::unique_ptr<TrainedModel> TrainedModel::load(Workspace& workspace, int threads, const Log& log) {
+std::unique_ptr<TrainedModel> TrainedModel::load(Workspace& workspace, int threads,
+                                                 const Log& log) {
   std::unique_ptr<TrainedModel> trained;
   if (workspace.checkpoints().use_newest(log, [&](const Checkpoint& checkpoint) {
         trained = std::make_unique<TrainedModel>(workspace, threads, &checkpoint);
@@ -17,14 +18,18 @@ std::unique_ptr<TrainedModel> TrainedModel::load(Workspace& workspace, int threa
     return trained;
   }
   if (!workspace.job().warm_start) {
-    throw InputError("{} has no checkpoint; train first, or give another --model-dir", workspace.job().model_dir);
+    throw InputError("{} has no checkpoint; train first, or give another --model-dir",
+                     workspace.job().model_dir);
   }
   for (const auto& line : workspace.warm_start()->describe()) log(line);
   return std::make_unique<TrainedModel>(workspace, threads, nullptr);
 }
 
 TrainedModel::TrainedModel(Workspace& workspace, int threads, const Checkpoint* checkpoint)
-    : model_(workspace.model()), team_(threads), shard_(model_, 0, 1, {}, pool_, team_), input_(model_, team_, 1) {
+    : model_(workspace.model()),
+      team_(threads),
+      shard_(model_, 0, 1, {}, pool_, team_),
+      input_(model_, team_, 1) {
   if (checkpoint == nullptr) {
     workspace.warm_start()->load(shard_);
     step_ = workspace.warm_start()->step();
@@ -38,11 +43,16 @@ TrainedModel::TrainedModel(Workspace& workspace, int threads, const Checkpoint* 
 
 void TrainedModel::use_devices(const std::string& option) {
   if (option.empty()) return;
-  const auto gpus = assign_devices(option, [] { return find_gpus(); }, 0, 1).gpus;
+  const auto gpus = assign_devices(
+                        option, [] { return find_gpus(); }, 0, 1)
+                        .gpus;
   if (gpus.empty() || gpus.begin()->second.type != DeviceType::gpu) return;
   const int card = gpus.begin()->second.index;
-  const auto fits = [](const Node& node) { return !node.layer || node.is_loss || node.layer->runs_on_gpu(); };
-  if (std::ranges::all_of(model_.nodes, fits)) device_ = make_gpu_device({card, model_.job.train.precision}, pool_);
+  const auto fits = [](const Node& node) {
+    return !node.layer || node.is_loss || node.layer->runs_on_gpu();
+  };
+  if (std::ranges::all_of(model_.nodes, fits))
+    device_ = make_gpu_device({card, model_.job.train.precision}, pool_);
 }
 
 void TrainedModel::start_engine() {
@@ -58,9 +68,11 @@ void TrainedModel::start_engine() {
     if (model_.nodes[source].width() > 0) sources_.push_back(source);
   }
   // Enough rows to keep the products efficient, and few enough to stay in the cache.
-  batch_rows_ = static_cast<int>(std::clamp<std::size_t>((std::size_t{2} << 20U) / floats_per_row, 16, 2048));
+  batch_rows_ =
+      static_cast<int>(std::clamp<std::size_t>((std::size_t{2} << 20U) / floats_per_row, 16, 2048));
   engine_ = std::make_unique<Engine>(model_, nodes, *device_, batch_rows_, false);
-  for (const auto& [number, dense] : shard_.dense()) engine_->set_values(dense.slice.variable, dense.slice.first, dense.weights);
+  for (const auto& [number, dense] : shard_.dense())
+    engine_->set_values(dense.slice.variable, dense.slice.first, dense.weights);
 }
 
 std::span<const Matrix> TrainedModel::infer() {
@@ -68,13 +80,16 @@ std::span<const Matrix> TrainedModel::infer() {
   input_.plan();
   const RowRequest& request = input_.request(0);
   const Buffer weights = pool_.take_floats(request.floats);
-  if (!request.ids.empty()) shard_.read_rows({request.counts, request.ids}, step_, false, weights.floats());
+  if (!request.ids.empty())
+    shard_.read_rows({request.counts, request.ids}, step_, false, weights.floats());
   float* const memory = weights.floats();
 
   held_.clear();
   const auto hold = [&](NodeId id) {
     const int width = model_.nodes[id].width();
-    return Matrix::packed(held_.emplace_back(pool_.take_floats(std::size_t{1} * all.count * width)).floats(), all.count, width);
+    return Matrix::packed(
+        held_.emplace_back(pool_.take_floats(std::size_t{1} * all.count * width)).floats(),
+        all.count, width);
   };
   engine_->begin(all.count, 0, nullptr);
   Matrix wide;
@@ -92,7 +107,8 @@ std::span<const Matrix> TrainedModel::infer() {
       continue;
     }
     const Matrix& copy = logits_.emplace_back(hold(head.logits));
-    device_->download(copy.data, engine_->value(head.logits, all).data, copy.size() * sizeof(float));
+    device_->download(copy.data, engine_->value(head.logits, all).data,
+                      copy.size() * sizeof(float));
   }
   device_->wait();
   return logits_;
@@ -104,7 +120,8 @@ void TrainedModel::run(const Dataset& data, Visit visit) {
   data.each_part([&](const std::shared_ptr<const Examples>& part) {
     for (std::size_t row = 0; row < part->rows;) {
       batch.clear();
-      while (row < part->rows && input_.rows() < batch_rows_) batch.rows.push_back({part.get(), row++});
+      while (row < part->rows && input_.rows() < batch_rows_)
+        batch.rows.push_back({part.get(), row++});
       if (!visit(batch, infer())) return false;
     }
     return true;
@@ -137,7 +154,8 @@ void TrainedModel::read(std::size_t variable, FunctionRef<void(std::span<const f
     values.resize(ids.size() * table.width());
     table.read(ids, step_, values.data());
     for (std::size_t i = 0; i < ids.size(); ++i) {
-      std::memmove(&values[i * part.width], &values[i * table.width() + part.offset], part.width * sizeof(float));
+      std::memmove(&values[i * part.width], &values[i * table.width() + part.offset],
+                   part.width * sizeof(float));
     }
     visit(std::span(values).first(ids.size() * part.width));
   }

@@ -21,7 +21,8 @@ class TrainedModel {
   /// Runs the layers on the first card that --devices names, if any, rather than on the CPU.
   void use_devices(const std::string& option);
 
-  /// Visits the rows in file order, in batches with each head's logits, until `visit` returns false.
+  /// Visits the rows in file order, in batches with each head's logits, until `visit` returns
+  /// false.
   using Visit = FunctionRef<bool(const Batch&, std::span<const Matrix> logits)>;
   void run(const Dataset& data, Visit visit);
 

@@ -151,7 +151,8 @@ class Ftrl final : public KernelOptimizer {
     read_accumulator(section);
     slots_.push_back({"linear"});
     float power = -rule_.power;
-    section.read("learning_rate_power", power, "How the rate falls with the sum of squares.", {-1, 0});
+    section.read("learning_rate_power", power, "How the rate falls with the sum of squares.",
+                 {-1, 0});
     rule_.power = -power;
     section.read("l1", rule_.l1, "L1 regularization.", at_least(0));
     section.read("l2", rule_.l2, "L2 regularization.", at_least(0));

@@ -25,7 +25,8 @@ bool ElementOptimizer::update(const OptimizerStep& step, const DenseUpdate& upda
   for (std::size_t i = begin; i < end; ++i) {
     float gradient = 0;
     for (const auto& part : update.gradients) gradient += part.scale * part.values[i];
-    for (std::size_t s = 0; s < state.size(); ++s) state[s] = update.slots[s * update.slot_stride + i];
+    for (std::size_t s = 0; s < state.size(); ++s)
+      state[s] = update.slots[s * update.slot_stride + i];
     update.updated[i] = this->step(step.retained * update.weights[i],
                                    std::clamp(gradient, -step.clip, step.clip), step.rate, state);
     finite &= std::isfinite(gradient) && std::isfinite(update.updated[i]);
@@ -43,17 +44,19 @@ OptimizerStep OptimizerSpec::step(std::uint64_t index) const {
 
 OptimizerSpec read_optimizer(Section& section, const Registry& registry) {
   OptimizerSpec spec;
-  section.by_type(registry.optimizers.types(), "adagrad", "The formula.", [&](const std::string& type) {
-    spec.type = type;
-    spec.formula = registry.optimizers.at(type)(section);
-  });
+  section.by_type(registry.optimizers.types(), "adagrad", "The formula.",
+                  [&](const std::string& type) {
+                    spec.type = type;
+                    spec.formula = registry.optimizers.at(type)(section);
+                  });
   std::optional<float> rate;
   section.read("learning_rate", rate,
                "Left out: 0.05 for Adagrad, 0.2 for FTRL, 0.01 for SGD, else 0.001.", above_zero);
   spec.schedule.rate = rate.value_or(spec.formula->default_rate());
   section.section("schedule", "How the rate changes.",
                   [&](Section& schedule) { read_schedule(schedule, spec.schedule); });
-  section.read("clip_value", spec.clip_value, "Bounds each element of a step's gradient.", above_zero);
+  section.read("clip_value", spec.clip_value, "Bounds each element of a step's gradient.",
+               above_zero);
   section.read("weight_decay", spec.weight_decay,
                "Each step first shrinks a weight by this times the rate; in a table, only the rows "
                "that it touches.",
@@ -67,7 +70,8 @@ OptimizerSpec read_optimizer(Section& section, const Registry& registry) {
 
 OptimizerSpec default_optimizer(const Registry& registry) {
   OptimizerSpec spec;
-  Section::read_root(Setting::map(), [&](Section& empty) { spec = read_optimizer(empty, registry); });
+  Section::read_root(Setting::map(),
+                     [&](Section& empty) { spec = read_optimizer(empty, registry); });
   return spec;
 }
 

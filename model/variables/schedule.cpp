@@ -17,7 +17,8 @@ double Schedule::at(std::uint64_t step) const {
     case Shape::constant:
       break;
     case Shape::step:
-      return rate * std::pow(factor, std::ranges::count_if(boundaries, [&](int at) { return at <= now; }));
+      return rate *
+             std::pow(factor, std::ranges::count_if(boundaries, [&](int at) { return at <= now; }));
     case Shape::exponential:
       return rate * std::pow(factor, staircase ? std::floor(progress) : progress);
     case Shape::cosine:
@@ -34,7 +35,8 @@ void read_schedule(Section& section, Schedule& schedule) {
     schedule.shape = static_cast<Shape>(std::ranges::find(shapes, type) - shapes.begin());
     if (schedule.shape == Shape::constant) return;
     if (schedule.shape == Shape::step) {
-      section.require("boundaries", schedule.boundaries, "The steps at which it falls.", at_least(0));
+      section.require("boundaries", schedule.boundaries, "The steps at which it falls.",
+                      at_least(0));
     } else {
       section.require("steps", schedule.steps, "The length of one fall, after the warm-up.",
                       at_least(1));
@@ -46,8 +48,8 @@ void read_schedule(Section& section, Schedule& schedule) {
       section.read("staircase", schedule.staircase, "Whether it falls all at once.");
     }
   });
-  section.read("warmup_steps", schedule.warmup_steps, "The rate first rises linearly for this long.",
-               at_least(0));
+  section.read("warmup_steps", schedule.warmup_steps,
+               "The rate first rises linearly for this long.", at_least(0));
 }
 
 }  // namespace troupe

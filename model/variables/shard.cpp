@@ -25,7 +25,8 @@ Shard::Shard(const Model& model, std::size_t ps, std::size_t ps_count, const Upk
     const Variable& variable = model.variables[slice.variable];
     Dense& dense = dense_[number] = {slice, model.optimizer_of(slice.variable, upkeep.replicas),
                                      pool.take_floats(slice.count)};
-    variable.initializer.fill(variable.random_key(model.job.seed), slice.first, dense.weights.as<float>());
+    variable.initializer.fill(variable.random_key(model.job.seed), slice.first,
+                              dense.weights.as<float>());
     if (upkeep.training) dense.slots = dense.optimizer.formula->slots();
     dense.state = pages_->take_floats(dense.slots.size() * slice.count);
     for (std::size_t s = 0; s < dense.slots.size(); ++s) {
@@ -33,7 +34,8 @@ Shard::Shard(const Model& model, std::size_t ps, std::size_t ps_count, const Upk
     }
   }
   tables_.reserve(model.input.tables.size());
-  for (std::size_t t = 0; t < model.input.tables.size(); ++t) tables_.emplace_back(model, t, upkeep, *pages_);
+  for (std::size_t t = 0; t < model.input.tables.size(); ++t)
+    tables_.emplace_back(model, t, upkeep, *pages_);
   merged_.resize(tables_.size());
 }
 
@@ -52,15 +54,19 @@ bool Shard::update(Dense& dense, std::span<const ScaledGradient> gradients, std:
   }
   dense.previous = {};
   const bool in_place = !upkeep_.keeps_previous && dense.weights.is_sole_owner();
-  const Buffer before = in_place ? dense.weights : std::exchange(dense.weights, pool_.take_floats(count));
-  const DenseUpdate update{gradients, before.floats(), dense.weights.floats(), dense.state.floats(), count};
+  const Buffer before =
+      in_place ? dense.weights : std::exchange(dense.weights, pool_.take_floats(count));
+  const DenseUpdate update{gradients, before.floats(), dense.weights.floats(), dense.state.floats(),
+                           count};
   const OptimizerStep now = dense.optimizer.step(step);
   std::atomic<bool> finite = true;
-  team_.run_ranges((count + floats_per_line - 1) / floats_per_line, lines_per_piece, [&](std::size_t first, std::size_t end) {
-    if (!dense.optimizer.formula->update(now, update, first * floats_per_line, std::min(count, end * floats_per_line))) {
-      finite = false;
-    }
-  });
+  team_.run_ranges((count + floats_per_line - 1) / floats_per_line, lines_per_piece,
+                   [&](std::size_t first, std::size_t end) {
+                     if (!dense.optimizer.formula->update(now, update, first * floats_per_line,
+                                                          std::min(count, end * floats_per_line))) {
+                       finite = false;
+                     }
+                   });
   if (upkeep_.keeps_previous) dense.previous = before;
   return finite;
 }
@@ -96,14 +102,15 @@ void Shard::each_table(std::size_t rows, FunctionRef<void(std::size_t)> visit) {
   std::mutex mutex;
   std::exception_ptr failure;
   const std::size_t pieces = 1 + rows / rows_per_piece;
-  team_.run_ranges(tables_.size(), tables_.size() / pieces, [&](std::size_t first, std::size_t end) {
-    try {
-      for (std::size_t t = first; t < end; ++t) visit(t);
-    } catch (...) {  // A table grows, and so can run out of memory.
-      const std::lock_guard lock(mutex);
-      failure = std::current_exception();
-    }
-  });
+  team_.run_ranges(tables_.size(), tables_.size() / pieces,
+                   [&](std::size_t first, std::size_t end) {
+                     try {
+                       for (std::size_t t = first; t < end; ++t) visit(t);
+                     } catch (...) {  // A table grows, and so can run out of memory.
+                       const std::lock_guard lock(mutex);
+                       failure = std::current_exception();
+                     }
+                   });
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -120,8 +127,11 @@ bool Shard::update_table(std::size_t table, std::span<const RowBatch> batches, s
   const auto ids_in = [&](std::size_t b) {
     return batches[b].ids.subspan(starts_[b * tables_.size() + table].id, batches[b].counts[table]);
   };
-  const auto gradients_in = [&](std::size_t b) { return batches[b].gradients + starts_[b * tables_.size() + table].value; };
-  if (batches.size() == 1 && batches[0].scale == 1) return tables_[table].update(ids_in(0), gradients_in(0), step);
+  const auto gradients_in = [&](std::size_t b) {
+    return batches[b].gradients + starts_[b * tables_.size() + table].value;
+  };
+  if (batches.size() == 1 && batches[0].scale == 1)
+    return tables_[table].update(ids_in(0), gradients_in(0), step);
 
   auto& [rows, sums] = merged_[table];
   const std::size_t width = tables_[table].width();
@@ -132,7 +142,8 @@ bool Shard::update_table(std::size_t table, std::span<const RowBatch> batches, s
   for (std::size_t b = 0; b < batches.size(); ++b) {
     const float* gradient = gradients_in(b);
     for (const std::uint64_t id : ids_in(b)) {
-      add_scaled(&sums[rows.insert(id) * width], std::exchange(gradient, gradient + width), batches[b].scale, width);
+      add_scaled(&sums[rows.insert(id) * width], std::exchange(gradient, gradient + width),
+                 batches[b].scale, width);
     }
   }
   return tables_[table].update(rows.ids(), sums.data(), step);

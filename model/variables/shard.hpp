@@ -36,7 +36,9 @@ class Shard {
   const Upkeep& upkeep() const { return upkeep_; }
   std::size_t ps() const { return ps_; }
   std::size_t ps_count() const { return ps_count_; }
-  bool holds_row(std::size_t table, std::uint64_t id) const { return ps_of_row(table, id, ps_count_) == ps_; }
+  bool holds_row(std::size_t table, std::uint64_t id) const {
+    return ps_of_row(table, id, ps_count_) == ps_;
+  }
   std::size_t memory_bytes() const;
 
   /// By their number in `slice_variables`.

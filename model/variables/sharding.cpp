@@ -18,9 +18,12 @@ std::vector<Slice> slice_variables(const Model& model, std::size_t ps_count) {
     const std::size_t size = model.variables[v].size();
     // A variable stays whole, which spares workers a copy, if that cannot upset the balance.
     const bool is_minor = size * ps_count * 16 <= total;
-    const std::size_t pieces = std::max(is_minor ? 1 : std::clamp<std::size_t>(size / least_floats, 1, ps_count),
-                                        (size + most_floats - 1) / most_floats);
-    const auto edge = [&](std::size_t piece) { return std::min(size, round_up(size * piece / pieces, 16)); };
+    const std::size_t pieces =
+        std::max(is_minor ? 1 : std::clamp<std::size_t>(size / least_floats, 1, ps_count),
+                 (size + most_floats - 1) / most_floats);
+    const auto edge = [&](std::size_t piece) {
+      return std::min(size, round_up(size * piece / pieces, 16));
+    };
     for (std::size_t piece = 0; piece < pieces; ++piece) {
       slices.push_back({v, edge(piece), edge(piece + 1) - edge(piece), 0});
     }

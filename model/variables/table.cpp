@@ -21,9 +21,15 @@ Table::Table(const Model& model, std::size_t index, const Upkeep& upkeep, Buffer
     : upkeep_(upkeep), pool_(pool), growing_(model.input.tables[index].rows == 0) {
   for (const auto& spec : model.input.tables[index].parts) {
     const Variable& variable = model.variables[spec.variable];
-    Part& part = parts_.emplace_back(Part{model.optimizer_of(spec.variable, upkeep.replicas), {},
-                                          variable.initializer, variable.random_key(model.job.seed),
-                                          variable.frozen, spec.width, spec.offset, stride_, {}});
+    Part& part = parts_.emplace_back(Part{model.optimizer_of(spec.variable, upkeep.replicas),
+                                          {},
+                                          variable.initializer,
+                                          variable.random_key(model.job.seed),
+                                          variable.frozen,
+                                          spec.width,
+                                          spec.offset,
+                                          stride_,
+                                          {}});
     if (upkeep.training) part.slots = part.optimizer.formula->slots();
     if (upkeep.training && part.optimizer.formula->drifts()) {
       drifts_ = true;
@@ -45,11 +51,13 @@ void Table::prefetch_row(const float* at) const {
 
 void Table::initial_weights(std::uint64_t id, float* out) const {
   if (growing_ && !upkeep_.training) return std::fill(out, out + width_, 0.0F);
-  for (const Part& part : parts_) part.initializer.fill_row(part.key, id, {out + part.offset, part.width});
+  for (const Part& part : parts_)
+    part.initializer.fill_row(part.key, id, {out + part.offset, part.width});
 }
 
 void Table::copy_weights(const float* from, float* out) const {
-  for (const Part& part : parts_) copy_floats(from + part.row_offset, part.width, out + part.offset);
+  for (const Part& part : parts_)
+    copy_floats(from + part.row_offset, part.width, out + part.offset);
 }
 
 void Table::current_weights(const float* from, std::uint64_t step, float* out) {
@@ -79,7 +87,8 @@ void Table::catch_up(float* at, std::uint64_t step) {
     float* second = first + part.width;
     for (std::size_t i = 0; i < part.width; ++i) {
       if (drift.travel != 0 && second[i] != 0) {
-        weights[i] -= drift.travel * second[i] / (std::sqrt(first[i]) * drift.root_decay + drift.epsilon);
+        weights[i] -=
+            drift.travel * second[i] / (std::sqrt(first[i]) * drift.root_decay + drift.epsilon);
       }
       first[i] *= drift.first_decay;
       if (part.slots.size() > 1) second[i] *= drift.second_decay;
@@ -106,14 +115,16 @@ void Table::read_previous(std::span<const std::uint64_t> ids, std::uint64_t step
   for (const std::uint64_t id : previous_ids_) changed.insert(id);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     const std::uint32_t number = changed.find(ids[i]);
-    if (number != IdIndex::absent) copy_floats(&previous_weights_[number * width_], width_, out + i * width_);
+    if (number != IdIndex::absent)
+      copy_floats(&previous_weights_[number * width_], width_, out + i * width_);
   }
 }
 
 float* Table::add_row(std::uint64_t id, std::uint64_t step) {
   const std::size_t number = index_.size() - 1;
   if (number + 1 >= IdIndex::absent) throw Failure("a table has over 2^32 rows on one ps; add ps");
-  if (number >> page_shift_ == pages_.size()) pages_.push_back(pool_.take_floats(stride_ << page_shift_));
+  if (number >> page_shift_ == pages_.size())
+    pages_.push_back(pool_.take_floats(stride_ << page_shift_));
   float* at = row(static_cast<std::uint32_t>(number));
   for (const Part& part : parts_) {
     float* values = at + part.row_offset;
@@ -126,7 +137,8 @@ float* Table::add_row(std::uint64_t id, std::uint64_t step) {
 
 void Table::set_aside(std::uint32_t number) {
   const std::size_t before = aside_numbers_.size();
-  if (aside_numbers_.insert(number) == before) aside_rows_.insert(aside_rows_.end(), row(number), row(number) + stride_);
+  if (aside_numbers_.insert(number) == before)
+    aside_rows_.insert(aside_rows_.end(), row(number), row(number) + stride_);
 }
 
 bool Table::update(std::span<const std::uint64_t> ids, const float* gradients, std::uint64_t step) {
@@ -146,13 +158,15 @@ bool Table::update(std::span<const std::uint64_t> ids, const float* gradients, s
   if (upkeep_.keeps_previous) {
     previous_ids_.assign(ids.begin(), ids.end());
     previous_weights_.resize(ids.size() * width_);
-    for (std::size_t i = 0; i < ids.size(); ++i) copy_weights(touched_[i], &previous_weights_[i * width_]);
+    for (std::size_t i = 0; i < ids.size(); ++i)
+      copy_weights(touched_[i], &previous_weights_[i * width_]);
   }
   bool finite = true;
   for (const Part& part : parts_) {
     if (part.frozen || ids.empty()) continue;
     finite &= part.optimizer.formula->update_rows(
-        part.optimizer.step(step), {touched_, part.row_offset, part.width, gradients + part.offset, width_});
+        part.optimizer.step(step),
+        {touched_, part.row_offset, part.width, gradients + part.offset, width_});
   }
   return finite;
 }
@@ -172,7 +186,8 @@ void Table::restore(std::uint64_t id, const float* stored) {
     copy_floats(std::exchange(state, state + count), count, at + part.row_offset + part.width);
   }
   if (!drifts_) return;
-  for (const Part& part : parts_) copy_floats(state + part.offset, part.width, at + part.row_offset);
+  for (const Part& part : parts_)
+    copy_floats(state + part.offset, part.width, at + part.row_offset);
   copy_floats(state + width_, stamp_floats, at + stride_ - stamp_floats);
 }
 
@@ -188,7 +203,8 @@ std::size_t Table::save_some(std::span<std::uint64_t> ids, float* stored) {
     ids[i] = index_.ids()[saved_];
     if (saved_ + lookups_ahead < to_save_) aside_numbers_.prefetch(saved_ + lookups_ahead);
     const std::uint32_t aside = aside_numbers_.find(saved_);
-    const float* at = aside == IdIndex::absent ? row(static_cast<std::uint32_t>(saved_)) : &aside_rows_[aside * stride_];
+    const float* at = aside == IdIndex::absent ? row(static_cast<std::uint32_t>(saved_))
+                                               : &aside_rows_[aside * stride_];
     current_weights(at, saving_step_, stored);
     float* state = stored + width_;
     for (const Part& part : parts_) {

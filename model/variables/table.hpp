@@ -7,7 +7,7 @@ namespace troupe {
 
 /// What variables are kept for.
 struct Upkeep {
-  bool training = false;     ///< If not, there are no slots, and a growing table's new rows are zero.
+  bool training = false;  ///< If not, there are no slots, and a growing table's new rows are zero.
   std::size_t replicas = 1;
   bool keeps_previous = false;  ///< Whether the values before the last update stay readable.
 };

@@ -19,7 +19,8 @@ std::size_t element_count(const Shape& shape) {
 }
 
 Initializer Initializer::glorot(std::int64_t fan_in, std::int64_t fan_out) {
-  return {Kind::uniform, static_cast<float>(std::sqrt(6.0 / static_cast<double>(fan_in + fan_out)))};
+  return {Kind::uniform,
+          static_cast<float>(std::sqrt(6.0 / static_cast<double>(fan_in + fan_out)))};
 }
 
 void Initializer::fill(std::uint64_t key, std::uint64_t first, std::span<float> out) const {

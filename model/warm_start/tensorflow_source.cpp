@@ -1,5 +1,5 @@
-// TensorFlow's tensor bundle: an index, which is a LevelDB table of protobuf entries, and data files.
-// The numbers are the field tags of tensor_bundle.proto.
+// TensorFlow's tensor bundle: an index, which is a LevelDB table of protobuf entries, and data
+// files. The numbers are the field tags of tensor_bundle.proto.
 
 #include <leveldb/env.h>
 #include <leveldb/iterator.h>
@@ -29,14 +29,15 @@ struct Entry {
   std::int64_t shard = 0;
   std::uint64_t offset = 0;
   std::uint32_t checksum = 0;
-  std::vector<Shape> slice_starts;  ///< Of a partitioned variable, whose parts have entries of their own.
+  std::vector<Shape>
+      slice_starts;  ///< Of a partitioned variable, whose parts have entries of their own.
 };
 
 std::optional<NumberType> number_type(int data_type) {
   using Kind = NumberType::Kind;
-  static const std::map<int, NumberType> types{{1, {Kind::real, 4}},    {2, {Kind::real, 8}},
-                                               {3, {Kind::integer, 4}}, {9, {Kind::integer, 8}},
-                                               {14, {Kind::brain_float, 2}}, {19, {Kind::real, 2}}};
+  static const std::map<int, NumberType> types{
+      {1, {Kind::real, 4}},    {2, {Kind::real, 8}},         {3, {Kind::integer, 4}},
+      {9, {Kind::integer, 8}}, {14, {Kind::brain_float, 2}}, {19, {Kind::real, 2}}};
   const auto found = types.find(data_type);
   return found == types.end() ? std::nullopt : std::optional(found->second);
 }
@@ -56,13 +57,26 @@ Entry parse_entry(pbf_reader fields) {
   Entry entry;
   while (fields.next()) {
     switch (fields.tag_and_type()) {
-      case tag_and_type(1, varint): entry.type = number_type(fields.get_enum()); break;
-      case tag_and_type(2, nested): entry.shape = first_fields(fields.get_message(), 2); break;
-      case tag_and_type(3, varint): entry.shard = fields.get_int32(); break;
-      case tag_and_type(4, varint): entry.offset = fields.get_uint64(); break;
-      case tag_and_type(6, protozero::pbf_wire_type::fixed32): entry.checksum = fields.get_fixed32(); break;
-      case tag_and_type(7, nested): entry.slice_starts.push_back(first_fields(fields.get_message(), 1)); break;
-      default: fields.skip();
+      case tag_and_type(1, varint):
+        entry.type = number_type(fields.get_enum());
+        break;
+      case tag_and_type(2, nested):
+        entry.shape = first_fields(fields.get_message(), 2);
+        break;
+      case tag_and_type(3, varint):
+        entry.shard = fields.get_int32();
+        break;
+      case tag_and_type(4, varint):
+        entry.offset = fields.get_uint64();
+        break;
+      case tag_and_type(6, protozero::pbf_wire_type::fixed32):
+        entry.checksum = fields.get_fixed32();
+        break;
+      case tag_and_type(7, nested):
+        entry.slice_starts.push_back(first_fields(fields.get_message(), 1));
+        break;
+      default:
+        fields.skip();
     }
   }
   return entry;
@@ -83,31 +97,38 @@ class TensorFlowSource final : public VariableSource {
     if (!shapes_.contains("global_step")) return;
     const Entry& counter = entries_.at("global_step");
     std::uint64_t step = 0;  // As a float it would lose digits.
-    if (counter.type->bytes == sizeof step) open_data(counter)->read_at(counter.offset, writable_bytes_of(std::span(&step, 1)));
+    if (counter.type->bytes == sizeof step)
+      open_data(counter)->read_at(counter.offset, writable_bytes_of(std::span(&step, 1)));
     step_ = step;
   }
 
-  void read(const std::string& name, const Variable* /*own_start*/, std::int64_t /*seed*/, Visit visit) const override {
+  void read(const std::string& name, const Variable* /*own_start*/, std::int64_t /*seed*/,
+            Visit visit) const override {
     const Entry& entry = entries_.at(name);
     if (entry.slice_starts.empty()) return read_part(name, entry, 0, visit);
     // The parts' keys sort as their starts do.
     auto starts = entry.slice_starts;
     std::ranges::sort(starts);
     const auto found = parts_.find(name);
-    if (found == parts_.end() || found->second.size() != starts.size()) fail("lacks parts of " + name);
+    if (found == parts_.end() || found->second.size() != starts.size())
+      fail("lacks parts of " + name);
     const auto is_rows = [&](const Entry& part) {
       return entry.shape.size() > 1 && part.shape.size() == entry.shape.size() &&
              std::equal(part.shape.begin() + 1, part.shape.end(), entry.shape.begin() + 1);
     };
-    if (!std::ranges::all_of(found->second, is_rows)) return assemble(name, entry, starts, found->second, visit);
-    const std::size_t rows_per_index = element_count({entry.shape.begin() + 1, entry.shape.end() - 1});
+    if (!std::ranges::all_of(found->second, is_rows))
+      return assemble(name, entry, starts, found->second, visit);
+    const std::size_t rows_per_index =
+        element_count({entry.shape.begin() + 1, entry.shape.end() - 1});
     for (std::size_t i = 0; i < starts.size(); ++i) {
       read_part(name, found->second[i], starts[i].at(0) * rows_per_index, visit);
     }
   }
 
  private:
-  [[noreturn]] void fail(const std::string& problem) const { throw InputError("{} {}", description_, problem); }
+  [[noreturn]] void fail(const std::string& problem) const {
+    throw InputError("{} {}", description_, problem);
+  }
 
   void read_index() {
     const std::string path = prefix_ + ".index";
@@ -139,12 +160,15 @@ class TensorFlowSource final : public VariableSource {
     return open_data_file(fmt::format("{}.data-{:05}-of-{:05}", prefix_, entry.shard, shards_));
   }
 
-  void read_part(const std::string& name, const Entry& part, std::uint64_t first_row, Visit visit) const {
+  void read_part(const std::string& name, const Entry& part, std::uint64_t first_row,
+                 Visit visit) const {
     const auto file = open_data(part);
-    if (!part.type || part.offset > file->size() || element_count(part.shape) > (file->size() - part.offset) / part.type->bytes) {
+    if (!part.type || part.offset > file->size() ||
+        element_count(part.shape) > (file->size() - part.offset) / part.type->bytes) {
       fail("is cut short: it lacks part of " + name);
     }
-    if (masked_crc(read_stored(*file, part.offset, *part.type, part.shape, first_row, visit)) != part.checksum) {
+    if (masked_crc(read_stored(*file, part.offset, *part.type, part.shape, first_row, visit)) !=
+        part.checksum) {
       fail("is damaged: " + name + " fails its checksum");
     }
   }
@@ -153,12 +177,15 @@ class TensorFlowSource final : public VariableSource {
   void assemble(const std::string& name, const Entry& whole, const std::vector<Shape>& starts,
                 const std::vector<Entry>& parts, Visit visit) const {
     std::size_t stored = 0;
-    for (const Entry& part : parts) read_part(name, part, 0, [&](const SourceRows& rows) { stored += rows.ids.size() * rows.stride; });
+    for (const Entry& part : parts)
+      read_part(name, part, 0,
+                [&](const SourceRows& rows) { stored += rows.ids.size() * rows.stride; });
     if (stored != element_count(whole.shape) || stored == 0) fail("lacks parts of " + name);
     std::vector<float> values(stored);
     for (std::size_t i = 0; i < parts.size(); ++i) {
       const Shape& shape = parts[i].shape;
-      if (shape.size() != whole.shape.size() || starts[i].size() != shape.size()) fail("has misshapen parts of " + name);
+      if (shape.size() != whole.shape.size() || starts[i].size() != shape.size())
+        fail("has misshapen parts of " + name);
       std::size_t element = 0;
       read_part(name, parts[i], 0, [&](const SourceRows& rows) {
         for (const float value : std::span(rows.values, rows.ids.size() * rows.stride)) {
@@ -173,7 +200,8 @@ class TensorFlowSource final : public VariableSource {
       });
     }
     const std::size_t width = row_width(whole.shape);
-    for (std::uint64_t row = 0; row < stored / width; ++row) visit({{&row, 1}, &values[row * width], width});
+    for (std::uint64_t row = 0; row < stored / width; ++row)
+      visit({{&row, 1}, &values[row * width], width});
   }
 
   std::string prefix_;
@@ -184,7 +212,9 @@ class TensorFlowSource final : public VariableSource {
 
 /// What a model_dir's `checkpoint` file names. A folder that has moved still has the file itself.
 std::string newest_prefix(const fs::path& folder) {
-  const std::string state = fs::is_regular_file(folder / "checkpoint") ? disk().read_all(folder / "checkpoint").value_or("") : "";
+  const std::string state = fs::is_regular_file(folder / "checkpoint")
+                                ? disk().read_all(folder / "checkpoint").value_or("")
+                                : "";
   const std::size_t open = state.find('"');
   if (open == std::string::npos) return "";
   const fs::path named = state.substr(open + 1, state.find('"', open + 1) - open - 1);

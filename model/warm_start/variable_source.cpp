@@ -6,8 +6,9 @@
 
 namespace troupe {
 
-std::uint32_t VariableSource::read_stored(const ReadFile& file, std::uint64_t offset, NumberType type,
-                                          const Shape& shape, std::uint64_t first_row, Visit visit) {
+std::uint32_t VariableSource::read_stored(const ReadFile& file, std::uint64_t offset,
+                                          NumberType type, const Shape& shape,
+                                          std::uint64_t first_row, Visit visit) {
   if (element_count(shape) == 0) return 0;
   const std::size_t width = row_width(shape);
   const std::size_t rows = element_count(shape) / width;

@@ -26,15 +26,17 @@ class VariableSource {
 
   virtual ~VariableSource() = default;
 
-  /// Optimizer slots are variables too, named as their format names them. A growing table has 0 rows.
+  /// Optimizer slots are variables too, named as their format names them. A growing table has 0
+  /// rows.
   const std::map<std::string, Shape>& shapes() const { return shapes_; }
   const std::string& description() const { return description_; }
   std::optional<std::uint64_t> step() const { return step_; }
   const EarlierEncoding& encoding() const { return encoding_; }
 
-  /// Visits each row once, in any order. With `own_start`, it may leave out rows that still have the
-  /// values that this variable would start with under `seed`.
-  virtual void read(const std::string& name, const Variable* own_start, std::int64_t seed, Visit visit) const = 0;
+  /// Visits each row once, in any order. With `own_start`, it may leave out rows that still have
+  /// the values that this variable would start with under `seed`.
+  virtual void read(const std::string& name, const Variable* own_start, std::int64_t seed,
+                    Visit visit) const = 0;
 
  protected:
   /// Streams `shape`'s values, stored row after row at `offset`, as rows `first_row` and on.

@@ -16,7 +16,8 @@ using Names = std::vector<std::string>;
 const Feature* row_feature(const Model& model, std::size_t variable) {
   const Feature* found = nullptr;
   for (const auto& part : model.input.deep) {
-    if (part.kind == InputPlan::DeepPart::Kind::embedding && part.variable == variable) found = &model.encoding.features[part.feature];
+    if (part.kind == InputPlan::DeepPart::Kind::embedding && part.variable == variable)
+      found = &model.encoding.features[part.feature];
   }
   for (const auto& part : model.input.wide_ids) {
     if (part.variable == variable) found = &model.encoding.features[part.feature];
@@ -38,7 +39,10 @@ std::optional<std::size_t> column_head(const Model& model, const Variable& varia
 class Destination {
  public:
   Destination(Shard& shard, std::size_t variable, std::size_t plane, std::uint64_t step)
-      : shard_(shard), plane_(plane), step_(step), width_(row_width(shard.model().variables[variable].shape)) {
+      : shard_(shard),
+        plane_(plane),
+        step_(step),
+        width_(row_width(shard.model().variables[variable].shape)) {
     for (auto& [number, dense] : shard.dense()) {
       if (dense.slice.variable == variable) slices_.push_back(&dense);
     }
@@ -54,8 +58,10 @@ class Destination {
     const std::size_t first = row * width_ + column;
     for (Shard::Dense* dense : slices_) {
       const Slice& slice = dense->slice;
-      float* plane = plane_ == 0 ? dense->weights.floats() : dense->state.floats() + (plane_ - 1) * slice.count;
-      for (std::size_t i = std::max(first, slice.first); i < std::min(first + values.size(), slice.first + slice.count); ++i) {
+      float* plane = plane_ == 0 ? dense->weights.floats()
+                                 : dense->state.floats() + (plane_ - 1) * slice.count;
+      for (std::size_t i = std::max(first, slice.first);
+           i < std::min(first + values.size(), slice.first + slice.count); ++i) {
         plane[i - slice.first] = values[i - first];
       }
     }
@@ -72,7 +78,8 @@ class Destination {
   void adopt(const OptimizerSpec& optimizer) {
     const OptimizerStep now = optimizer.step(step_);
     for (Shard::Dense* dense : slices_) {
-      optimizer.formula->adopt(now, dense->weights.as<float>(), dense->state.floats(), dense->slice.count);
+      optimizer.formula->adopt(now, dense->weights.as<float>(), dense->state.floats(),
+                               dense->slice.count);
     }
     if (!place_) return;
     const auto [t, part] = *place_;
@@ -104,26 +111,33 @@ WarmStart::WarmStart(const Model& model, const VariableSource& source)
   if (spec_.optimizer_state && selected.back()) step_ = source.step().value_or(0);
 
   Names loaded;
-  for (std::size_t v = 0; v < model.variables.size(); ++v) (selected[v] ? loaded : fresh_).push_back(names[v]);
+  for (std::size_t v = 0; v < model.variables.size(); ++v)
+    (selected[v] ? loaded : fresh_).push_back(names[v]);
   for (const auto& entry : spec_.names) {
     if (std::ranges::count(loaded, entry.first) > 0) continue;
-    throw InputError("`warm_start.names` has `{}`, which is no selected variable; the nearest is `{}`",
-                     entry.first, nearest_name(entry.first, loaded));
+    throw InputError(
+        "`warm_start.names` has `{}`, which is no selected variable; the nearest is `{}`",
+        entry.first, nearest_name(entry.first, loaded));
   }
   for (const VocabularyRemap& remap : spec_.vocabularies) {
     const auto& encoding = model.encoding;
-    if (std::ranges::any_of(encoding.features, [&](auto& f) { return f.name == remap.feature && !f.values.empty(); }) ||
+    if (std::ranges::any_of(
+            encoding.features,
+            [&](auto& f) { return f.name == remap.feature && !f.values.empty(); }) ||
         std::ranges::count(encoding.labels, remap.feature, &Label::column) > 0) {
       continue;
     }
-    throw InputError("`warm_start.vocabularies` has `{}`, which is no vocabulary feature and no label", remap.feature);
+    throw InputError(
+        "`warm_start.vocabularies` has `{}`, which is no vocabulary feature and no label",
+        remap.feature);
   }
   for (std::size_t v = 0; v < model.variables.size(); ++v) {
     if (selected[v]) loads_.push_back(plan(v));
   }
 }
 
-std::optional<WarmStart::Remap> WarmStart::remap(const std::string& name, const Names& values) const {
+std::optional<WarmStart::Remap> WarmStart::remap(const std::string& name,
+                                                 const Names& values) const {
   const Names* old = nullptr;
   if (const auto& earlier = source_.encoding().encoding) {
     for (const Feature& feature : earlier->features) {
@@ -149,18 +163,25 @@ std::optional<WarmStart::Remap> WarmStart::remap(const std::string& name, const 
 
 void WarmStart::plan_remaps(Load& load) const {
   const Variable& variable = model_.variables[load.variable];
-  if (const Feature* feature = row_feature(model_, load.variable)) load.rows = remap(feature->name, feature->values);
+  if (const Feature* feature = row_feature(model_, load.variable))
+    load.rows = remap(feature->name, feature->values);
   const auto head = column_head(model_, variable);
   if (head && model_.encoding.labels[*head].classes.size() > 2) {
-    load.columns = remap(model_.encoding.labels[*head].column, model_.encoding.labels[*head].classes);
+    load.columns =
+        remap(model_.encoding.labels[*head].column, model_.encoding.labels[*head].classes);
   }
   // An indicator's ids are rows among others in a kernel, where they cannot be told apart.
   for (const Node& node : model_.nodes) {
-    if (node.declared.variables.empty() || node.first_variable != load.variable || node.inputs.front() != Model::deep_input) continue;
+    if (node.declared.variables.empty() || node.first_variable != load.variable ||
+        node.inputs.front() != Model::deep_input)
+      continue;
     for (const Feature& feature : model_.encoding.features) {
-      if (!feature.indicator || feature.values.empty() || !remap(feature.name, feature.values)) continue;
-      throw InputError("warm start: the indicator `{}` has other values than in the source, so `{}` no longer "
-                       "fits it. List the source's `values` for it, or leave that variable out", feature.name, variable.name);
+      if (!feature.indicator || feature.values.empty() || !remap(feature.name, feature.values))
+        continue;
+      throw InputError(
+          "warm start: the indicator `{}` has other values than in the source, so `{}` no longer "
+          "fits it. List the source's `values` for it, or leave that variable out",
+          feature.name, variable.name);
     }
   }
 }
@@ -173,18 +194,22 @@ WarmStart::Load WarmStart::plan(std::size_t index) const {
   if (found == source_.shapes().end()) {
     Names known;
     for (const auto& entry : source_.shapes()) known.push_back(entry.first);
-    throw InputError("warm start: {} has no `{}`; the nearest is `{}`. Map it in `warm_start.names`, or "
-                     "leave it out of `warm_start.variables`", source_.description(), load.source, nearest_name(load.source, known));
+    throw InputError(
+        "warm start: {} has no `{}`; the nearest is `{}`. Map it in `warm_start.names`, or "
+        "leave it out of `warm_start.variables`",
+        source_.description(), load.source, nearest_name(load.source, known));
   }
   plan_remaps(load);
   const Shape& stored = found->second;
   Shape expected = variable.shape;
-  if (load.rows && !stored.empty()) expected.front() = std::max(stored.front(), static_cast<std::int64_t>(load.rows->size()));
+  if (load.rows && !stored.empty())
+    expected.front() = std::max(stored.front(), static_cast<std::int64_t>(load.rows->size()));
   if (load.columns) expected.back() = std::ssize(*load.columns);
   if (stored != expected) {
-    throw InputError("warm start: `{}` needs the shape {}, but has {} in {}. Leave it out of "
-                     "`warm_start.variables`, or for another vocabulary give `warm_start.vocabularies`",
-                     variable.name, shape_text(expected), shape_text(stored), source_.description());
+    throw InputError(
+        "warm start: `{}` needs the shape {}, but has {} in {}. Leave it out of "
+        "`warm_start.variables`, or for another vocabulary give `warm_start.vocabularies`",
+        variable.name, shape_text(expected), shape_text(stored), source_.description());
   }
   if (spec_.optimizer_state) load.slots = find_slots(load);
   return load;
@@ -192,9 +217,11 @@ WarmStart::Load WarmStart::plan(std::size_t index) const {
 
 Names WarmStart::find_slots(const Load& load) const {
   // Keras puts a prefix before `<variable>/<slot>`; TensorFlow 1 numbers the optimizer's name.
-  static const std::map<std::string, std::string> old_names{
-      {"adagrad accumulator", "Adagrad"}, {"ftrl accumulator", "Ftrl"}, {"ftrl linear", "Ftrl_1"},
-      {"adam m", "Adam"}, {"adam v", "Adam_1"}};
+  static const std::map<std::string, std::string> old_names{{"adagrad accumulator", "Adagrad"},
+                                                            {"ftrl accumulator", "Ftrl"},
+                                                            {"ftrl linear", "Ftrl_1"},
+                                                            {"adam m", "Adam"},
+                                                            {"adam v", "Adam_1"}};
   const OptimizerSpec optimizer = model_.optimizer_of(load.variable, 1);
   Names found;
   for (const Slot& slot : optimizer.formula->slots()) {
@@ -212,12 +239,14 @@ Names WarmStart::find_slots(const Load& load) const {
 }
 
 Names WarmStart::describe() const {
-  Names lines{fmt::format("warm start from {}{}", source_.description(), step_ > 0 ? fmt::format(", at its step {}", step_) : "")};
+  Names lines{fmt::format("warm start from {}{}", source_.description(),
+                          step_ > 0 ? fmt::format(", at its step {}", step_) : "")};
   for (const Load& load : loads_) {
     const Variable& variable = model_.variables[load.variable];
     lines.push_back(fmt::format("  loaded {} {}{}{}{}", variable.name, shape_text(variable.shape),
                                 load.source == variable.name ? "" : " from " + load.source,
-                                load.rows || load.columns ? ", remapped" : "", load.slots.empty() ? "" : ", with its slots"));
+                                load.rows || load.columns ? ", remapped" : "",
+                                load.slots.empty() ? "" : ", with its slots"));
   }
   for (const auto& name : fresh_) lines.push_back("  not loaded: " + name);
   return lines;
@@ -240,7 +269,8 @@ void WarmStart::load_plane(const Load& load, std::size_t plane, Shard& shard) co
       if (!row) continue;
       if (!load.columns) destination.put(*row, 0, values);
       for (std::size_t c = 0; load.columns && c < width; ++c) {
-        if (const auto column = (*load.columns)[c]) destination.put(*row, *column, values.subspan(c, 1));
+        if (const auto column = (*load.columns)[c])
+          destination.put(*row, *column, values.subspan(c, 1));
       }
     }
   });

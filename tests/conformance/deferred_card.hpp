@@ -8,8 +8,9 @@
 
 namespace troupe::test {
 
-/// A card made of the CPU. It does nothing until it must, and then runs its streams in a random order
-/// that only `order` restrains, so a missing dependency gives a wrong result. Fresh memory holds NaN.
+/// A card made of the CPU. It does nothing until it must, and then runs its streams in a random
+/// order that only `order` restrains, so a missing dependency gives a wrong result. Fresh memory
+/// holds NaN.
 class DeferredCard final : public Accelerator {
  public:
   explicit DeferredCard(std::uint64_t seed) : random_(seed) {}
@@ -25,21 +26,30 @@ class DeferredCard final : public Accelerator {
   }
   void order(Stream earlier, Stream later) override {
     REQUIRE(recording_ == nullptr);
-    queue(later).items.push_back({[] {}, earlier, queue(earlier).done + queue(earlier).items.size()});
+    queue(later).items.push_back(
+        {[] {}, earlier, queue(earlier).done + queue(earlier).items.size()});
   }
   void synchronize(Stream stream) override {
     while (!queue(stream).items.empty()) {
       Queue& chosen = queues_.at(random_() % queues_.size());
-      if (chosen.items.empty() || queue(chosen.items.front().awaits).done < chosen.items.front().count) continue;
+      if (chosen.items.empty() ||
+          queue(chosen.items.front().awaits).done < chosen.items.front().count)
+        continue;
       chosen.items.front().work();
       chosen.items.pop_front();
       ++chosen.done;
     }
   }
 
-  void multiply(const Product& product) override { compute([=, this] { cpu_->multiply(product); }); }
-  void sum_rows(const Matrix& in, const Target& out) override { compute([=, this] { cpu_->sum_rows(in, out); }); }
-  void run(const ops::Op& op) override { compute([=, this] { cpu_->run(op); }); }
+  void multiply(const Product& product) override {
+    compute([=, this] { cpu_->multiply(product); });
+  }
+  void sum_rows(const Matrix& in, const Target& out) override {
+    compute([=, this] { cpu_->sum_rows(in, out); });
+  }
+  void run(const ops::Op& op) override {
+    compute([=, this] { cpu_->run(op); });
+  }
 
   std::function<void()> record(FunctionRef<void()> work) override {
     std::vector<std::function<void()>> steps;
@@ -63,7 +73,10 @@ class DeferredCard final : public Accelerator {
   };
 
   Queue& queue(Stream stream) { return queues_.at(static_cast<std::size_t>(stream)); }
-  void compute(const std::function<void()>& work) { recording_ != nullptr ? recording_->push_back(work) : queue(Stream::compute).items.push_back({work}); }
+  void compute(const std::function<void()>& work) {
+    recording_ != nullptr ? recording_->push_back(work)
+                          : queue(Stream::compute).items.push_back({work});
+  }
 
   Random random_;
   ThreadTeam team_{1};

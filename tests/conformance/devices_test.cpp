@@ -50,7 +50,9 @@ TEST_CASE("CUDA conforms, on each card" * doctest::skip(gpus().gpus.empty())) {
 TEST_CASE("CUDA says so when memory runs out, and goes on" * doctest::skip(gpus().gpus.empty())) {
   BufferPool pool;
   const auto device = make_gpu_device({}, pool);
-  CHECK_HAS(error_of<std::runtime_error>([&] { device->allocate(2 * gpus().gpus[0].memory_bytes); }), "is out of memory");
+  CHECK_HAS(
+      error_of<std::runtime_error>([&] { device->allocate(2 * gpus().gpus[0].memory_bytes); }),
+      "is out of memory");
   CHECK(device->allocate(1024).bytes() == 1024);
 }
 

@@ -29,37 +29,54 @@ const std::string pair = dense + "{type: dense, name: b, units: 12, inputs: feat
 const std::string conv = "{type: conv2d, filters: 3, padding: same}, ";
 
 const std::vector<std::string> networks{
-    "layers: [" + dense + "{type: dense, units: 5, activation: relu}, {type: dense, units: 70, activation: tanh, bias: false}, {type: dense, units: 3, activation: sigmoid}]",
+    "layers: [" + dense +
+        "{type: dense, units: 5, activation: relu}, {type: dense, units: 70, activation: tanh, "
+        "bias: false}, {type: dense, units: 3, activation: sigmoid}]",
     "layers: [" + dense + "{type: relu}]",
     "layers: [" + dense + "{type: sigmoid}, {type: tanh}, {type: gelu}]",
     "layers: [" + dense + "{type: dropout, rate: 0.3}]",
     "layers: [" + pair + "{type: add, inputs: [a, b, a]}]",
-    "layers: [" + pair + "{type: multiply, inputs: [a, b]}, {type: multiply, inputs: [multiply, multiply]}]",
+    "layers: [" + pair +
+        "{type: multiply, inputs: [a, b]}, {type: multiply, inputs: [multiply, multiply]}]",
     "layers: [" + pair + "{type: concat, inputs: [b, a, b]}]",
     "layers: [" + dense + "{type: fm, dimension: 4}]",
     "layers: [" + dense + "{type: dot_interaction, dimension: 3}]",
     "layers: [" + pair + "{type: cross, inputs: [a, b]}]",
     "layers: [" + dense + "{type: batch_norm}, {type: tanh}]",
     "layers: [" + dense + "{type: layer_norm}, {type: tanh}]",
-    "layers: [" + dense + "{type: reshape, shape: [3, 2, 2]}, {type: conv2d, filters: 2, kernel_size: 2}, {type: flatten}]",
-    "layers: [" + conv + "{type: conv2d, filters: 17, kernel_size: [3, 2], strides: 2, padding: same, activation: tanh}]",
+    "layers: [" + dense +
+        "{type: reshape, shape: [3, 2, 2]}, {type: conv2d, filters: 2, kernel_size: 2}, {type: "
+        "flatten}]",
+    "layers: [" + conv +
+        "{type: conv2d, filters: 17, kernel_size: [3, 2], strides: 2, padding: same, activation: "
+        "tanh}]",
     "layers: [" + conv + "{type: max_pool}]",
+    "layers: [" + conv +
+        "{type: conv2d, filters: 70, kernel_size: [2, 4], padding: same, activation: tanh}, {type: "
+        "max_pool}]",
+    "layers: [" + conv + "{type: tanh}, {type: max_pool}]",
     "layers: [" + conv + "{type: max_pool, pool_size: 3, strides: 2, padding: same}]",
-    "layers: [" + conv + "{type: average_pool, pool_size: 3, strides: [2, 1], padding: same}, {type: batch_norm}, {type: tanh}]",
+    "layers: [" + conv +
+        "{type: average_pool, pool_size: 3, strides: [2, 1], padding: same}, {type: batch_norm}, "
+        "{type: tanh}]",
     "layers: [" + dense + "{type: tanh}], head: {type: regressor, normalize: none}",
     "layers: [" + dense + "{type: tanh}], head: {type: classifier, classes: 37}",
-    "layers: [" + dense + "{type: tanh}], head: [{name: one, classes: 3}, {name: two, inputs: a, weight: 0.4}]",
+    "layers: [" + dense +
+        "{type: tanh}], head: [{name: one, classes: 3}, {name: two, inputs: a, weight: 0.4}]",
     // Over a million weights, so that a card overlaps its copies and replays nothing.
-    "layers: [{type: dense, units: 1100, activation: tanh}, {type: dense, units: 1000, activation: tanh}]"};
+    "layers: [{type: dense, units: 1100, activation: tanh}, {type: dense, units: 1000, activation: "
+    "tanh}]"};
 
 /// One batch through a whole model.
 class Runner {
  public:
-  Runner(Workspace& workspace, Device& device) : model_(workspace.model()), input_(model_, team_, 1) {
+  Runner(Workspace& workspace, Device& device)
+      : model_(workspace.model()), input_(model_, team_, 1) {
     std::vector<NodeId> nodes(model_.nodes.size() - model_.first_layer());
     std::iota(nodes.begin(), nodes.end(), model_.first_layer());
     engine_.emplace(model_, nodes, device, rows, true);
-    for (std::size_t row = 0; row < rows; ++row) input_.batch().rows.push_back({workspace.training_data().resident().get(), row});
+    for (std::size_t row = 0; row < rows; ++row)
+      input_.batch().rows.push_back({workspace.training_data().resident().get(), row});
     input_.plan();
   }
 
@@ -69,7 +86,8 @@ class Runner {
   };
 
   Result run(std::vector<std::vector<float>> weights, int micro_batches = 1) {
-    for (std::size_t v = 0; v < weights.size(); ++v) engine_->set_values(v, 0, {nullptr, weights[v].data(), weights[v].size() * sizeof(float)});
+    for (std::size_t v = 0; v < weights.size(); ++v)
+      engine_->set_values(v, 0, {nullptr, weights[v].data(), weights[v].size() * sizeof(float)});
     std::vector<float> gradients(engine_->gradient_floats());
     engine_->begin(rows, 42, gradients.data());
     std::vector<std::vector<float>> sources(model_.first_layer());
@@ -99,12 +117,14 @@ class Runner {
   std::optional<Engine> engine_;
 };
 
-void check_by_differences(Runner& runner, const Model& model, const std::vector<std::vector<float>>& weights, Random& random) {
+void check_by_differences(Runner& runner, const Model& model,
+                          const std::vector<std::vector<float>>& weights, Random& random) {
   const auto gradients = runner.run(weights).gradients;
   for (std::size_t v = 0; v < weights.size(); ++v) {
     if (model.variables[v].role == Variable::Role::statistic) continue;
     const auto direction = random_floats(random, weights[v].size());
-    const double slope = std::inner_product(direction.begin(), direction.end(), gradients[v].begin(), 0.0);
+    const double slope =
+        std::inner_product(direction.begin(), direction.end(), gradients[v].begin(), 0.0);
     const auto loss_at = [&](float step) {
       auto moved = weights;
       for (std::size_t i = 0; i < direction.size(); ++i) moved[v][i] += step * direction[i];
@@ -122,7 +142,8 @@ void check_by_differences(Runner& runner, const Model& model, const std::vector<
 
 void check_alike(const Runner::Result& got, const Runner::Result& wanted) {
   CHECK(got.loss == doctest::Approx(wanted.loss).epsilon(1e-5));
-  for (std::size_t v = 0; v < got.gradients.size(); ++v) CHECK(distance(got.gradients[v], wanted.gradients[v]) < 2e-5);
+  for (std::size_t v = 0; v < got.gradients.size(); ++v)
+    CHECK(distance(got.gradients[v], wanted.gradients[v]) < 2e-5);
 }
 
 }  // namespace
@@ -136,12 +157,17 @@ void check_layers(const MakeDevice& make_device) {
   for (const std::string& network : networks) {
     INFO(network);
     const Folder folder;
-    Workspace workspace(folder.job("data: {train: {type: images}}\nmodel: {" + network + "}", {}, registry), disk(), ignore);
+    Workspace workspace(
+        folder.job("data: {train: {type: images}}\nmodel: {" + network + "}", {}, registry), disk(),
+        ignore);
     Random random(5);
     std::vector<std::vector<float>> weights;
     for (const Variable& variable : workspace.model().variables) {
-      const float scale = variable.initializer.kind == Initializer::Kind::constant ? 0.7F : variable.initializer.scale;
-      for (float& value : weights.emplace_back(random_floats(random, variable.size()))) value *= scale;
+      const float scale = variable.initializer.kind == Initializer::Kind::constant
+                              ? 0.7F
+                              : variable.initializer.scale;
+      for (float& value : weights.emplace_back(random_floats(random, variable.size())))
+        value *= scale;
     }
     const auto device = make_device();
     Runner runner(workspace, *device);
@@ -150,7 +176,8 @@ void check_layers(const MakeDevice& make_device) {
     check_alike(runner.run(weights), reference.run(weights));
     // Batch norm takes its statistics from each micro-batch.
     const int parts = network.find("batch_norm") == std::string::npos ? 1 : 3;
-    for (int round = 0; round < 3; ++round) check_alike(runner.run(weights, 3), reference.run(weights, parts));
+    for (int round = 0; round < 3; ++round)
+      check_alike(runner.run(weights, 3), reference.run(weights, parts));
     for (const std::string& type : registry.layers.types()) {
       if (network.find("type: " + type) != std::string::npos) tested.insert(type);
     }

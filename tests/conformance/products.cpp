@@ -42,8 +42,10 @@ void check_product(Device& device, Random& random, double tolerance) {
   const int cols = size();
   const int depth = random() % 10 == 0 ? draw(random, 500, 1100) : size();
   Product product{.transpose_a = random() % 2 == 0, .transpose_b = random() % 2 == 0};
-  const Operand a(device, random, product.transpose_a ? depth : rows, product.transpose_a ? rows : depth);
-  const Operand b(device, random, product.transpose_b ? cols : depth, product.transpose_b ? depth : cols);
+  const Operand a(device, random, product.transpose_a ? depth : rows,
+                  product.transpose_a ? rows : depth);
+  const Operand b(device, random, product.transpose_b ? cols : depth,
+                  product.transpose_b ? depth : cols);
   const Operand bias(device, random, 1, cols);
   const Operand out(device, random, rows, cols);
   product.a = a.on_device;
@@ -51,15 +53,19 @@ void check_product(Device& device, Random& random, double tolerance) {
   product.out = {out.on_device, random() % 3 == 0};
   if (!product.out.accumulate) {
     product.bias = random() % 2 == 0 ? bias.on_device.data : nullptr;
-    product.activation = std::array{Activation::none, Activation::relu, Activation::sigmoid, Activation::tanh}[random() % 4];
+    product.activation = std::array{Activation::none, Activation::relu, Activation::sigmoid,
+                                    Activation::tanh}[random() % 4];
   }
   device.multiply(product);
   const auto got = out.fetch(device);
   for (int r = 0; r < rows; ++r) {
     for (int c = 0; c < cols; ++c) {
-      double sum = product.out.accumulate ? out.on_host(r, c) : product.bias != nullptr ? bias.on_host(0, c) : 0;
+      double sum = product.out.accumulate    ? out.on_host(r, c)
+                   : product.bias != nullptr ? bias.on_host(0, c)
+                                             : 0;
       for (int k = 0; k < depth; ++k) {
-        sum += double{product.transpose_a ? a.on_host(k, r) : a.on_host(r, k)} * (product.transpose_b ? b.on_host(c, k) : b.on_host(k, c));
+        sum += double{product.transpose_a ? a.on_host(k, r) : a.on_host(r, k)} *
+               (product.transpose_b ? b.on_host(c, k) : b.on_host(k, c));
       }
       out.on_host(r, c) = static_cast<float>(activated(product.activation, sum));
     }

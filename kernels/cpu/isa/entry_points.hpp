@@ -8,7 +8,8 @@ namespace troupe::TROUPE_ISA {
 
 void sum_rows(const Matrix& in, const Target& out);
 void run(const ops::Op& op, int first_row, int end_row);
-void fill_random(std::uint64_t key, std::uint64_t first, bool normal, float scale, std::span<float> out);
+void fill_random(std::uint64_t key, std::uint64_t first, bool normal, float scale,
+                 std::span<float> out);
 void scale_pixels(const std::uint8_t* pixels, std::size_t count, float* out);
 bool update_dense(const UpdateRule& rule, const DenseUpdate& update, std::size_t begin,
                   std::size_t end);

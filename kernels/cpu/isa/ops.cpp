@@ -11,6 +11,8 @@ struct Alone {
     for (int i = 0; i < count; ++i) body(i);
   }
 
+  TROUPE_KERNEL void meet() const {}
+
   template <class Term>
   TROUPE_KERNEL float sum(int count, Term term) const {
     float total = 0;
@@ -29,7 +31,7 @@ struct Alone {
 
 // By value: a local copy cannot alias the output, so its members stay in registers.
 template <class Operation>
-__attribute__((flatten)) void run_rows(const Operation op, int first_row, int end_row) {
+__attribute__((flatten, noinline)) void run_rows(const Operation op, int first_row, int end_row) {
   const int cols = op.out.matrix.cols;
   for (int r = first_row; r < end_row; ++r) {
     if constexpr (ops::ElementOp<Operation>) {
@@ -53,18 +55,22 @@ void run(const ops::Op& op, int first_row, int end_row) {
   std::visit([&](const auto& chosen) { run_rows(chosen, first_row, end_row); }, op);
 }
 
-void fill_random(std::uint64_t key, std::uint64_t first, bool normal, float scale, std::span<float> out) {
+void fill_random(std::uint64_t key, std::uint64_t first, bool normal, float scale,
+                 std::span<float> out) {
   float* values = out.data();
   const auto count = static_cast<int>(out.size());
   if (normal) {
-    Alone{}.each(count, [&](int i) { values[i] = scale * random_truncated_normal(key, first + i); });
+    Alone{}.each(count,
+                 [&](int i) { values[i] = scale * random_truncated_normal(key, first + i); });
   } else {
-    Alone{}.each(count, [&](int i) { values[i] = scale * (2.0F * random_unit(key, first + i) - 1.0F); });
+    Alone{}.each(count,
+                 [&](int i) { values[i] = scale * (2.0F * random_unit(key, first + i) - 1.0F); });
   }
 }
 
 void scale_pixels(const std::uint8_t* pixels, std::size_t count, float* out) {
-  Alone{}.each(static_cast<int>(count), [&](int i) { out[i] = static_cast<float>(pixels[i]) * (1.0F / 255); });
+  Alone{}.each(static_cast<int>(count),
+               [&](int i) { out[i] = static_cast<float>(pixels[i]) * (1.0F / 255); });
 }
 
 void sum_rows(const Matrix& in, const Target& out) {

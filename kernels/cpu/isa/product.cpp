@@ -74,6 +74,8 @@ struct Tile {
   const float* a;
   Index a_row_step;
   Index a_depth_step;
+  const int* row_offsets;  ///< With `depth_offsets`, in place of the two steps.
+  const int* depth_offsets;
   const float* panel;
   Index depth;
   const float* start;  ///< What the sums start from: the bias, the result so far, or zeros.
@@ -84,7 +86,7 @@ struct Tile {
   bool relu;
 };
 
-template <int rows, int packets>
+template <bool gathers, int rows, int packets>
 void multiply_tile(const Tile& tile) {
   Packet sums[rows][packets];
   const Index last_cols = tile.cols - (packets - 1) * lanes;
@@ -97,15 +99,19 @@ void multiply_tile(const Tile& tile) {
                              p + 1 < packets ? lanes : last_cols);
     }
   }
-  const float* a = tile.a;
+  const float* a[rows];
+#pragma GCC unroll 6
+  for (int r = 0; r < rows; ++r)
+    a[r] = tile.a + (gathers ? tile.row_offsets[r] : r * tile.a_row_step);
   const float* b = tile.panel;
-  for (Index k = tile.depth; k > 0; --k, a += tile.a_depth_step, b += packets * lanes) {
+  for (Index k = 0; k < tile.depth; ++k, b += packets * lanes) {
+    const Index at = gathers ? tile.depth_offsets[k] : k * tile.a_depth_step;
     Packet columns[packets];
 #pragma GCC unroll 4
     for (int p = 0; p < packets; ++p) columns[p] = simd::pload<Packet>(b + p * lanes);
 #pragma GCC unroll 6
     for (int r = 0; r < rows; ++r) {
-      const Packet factor = simd::pset1<Packet>(a[r * tile.a_row_step]);
+      const Packet factor = simd::pset1<Packet>(a[r][at]);
 #pragma GCC unroll 4
       for (int p = 0; p < packets; ++p) sums[r][p] = simd::pmadd(factor, columns[p], sums[r][p]);
     }
@@ -124,28 +130,29 @@ void multiply_tile(const Tile& tile) {
   }
 }
 
-template <int rows = tile_rows, int packets = tile_packets>
+template <bool gathers, int rows = tile_rows, int packets = tile_packets>
 TROUPE_KERNEL void multiply_any_tile(const Tile& tile, Index tile_height) {
   if constexpr (packets > 1) {
     if (tile.cols <= (packets - 1) * lanes) {
-      return multiply_any_tile<rows, packets - 1>(tile, tile_height);
+      return multiply_any_tile<gathers, rows, packets - 1>(tile, tile_height);
     }
   }
   if constexpr (rows > 1) {
-    if (tile_height < rows) return multiply_any_tile<rows - 1, packets>(tile, tile_height);
+    if (tile_height < rows) return multiply_any_tile<gathers, rows - 1, packets>(tile, tile_height);
   }
-  multiply_tile<rows, packets>(tile);
+  multiply_tile<gathers, rows, packets>(tile);
 }
 
 /// Adds depths [k, k + depth) into one strip of columns of the result.
-void multiply_strip(const Product& product, const float* packed_a, const ProductBlock& strip, int k,
+void multiply_strip(const Product& product, const FirstFactor& a, const ProductBlock& strip, int k,
                     int depth) {
   alignas(64) static constexpr float zeros[tile_cols] = {};
   alignas(64) float panel[panel_depth * tile_cols];
   const int cols = strip.end_col - strip.first_col;
   const Index width = (cols + lanes - 1) / lanes * lanes;
   if (product.transpose_b) {
-    pack_transposed_panel(product.b.row_range(strip.first_col, cols).col_range(k, depth), width, panel);
+    pack_transposed_panel(product.b.row_range(strip.first_col, cols).col_range(k, depth), width,
+                          panel);
   } else {
     pack_panel(product.b.row_range(k, depth).col_range(strip.first_col, cols), width, panel);
   }
@@ -154,7 +161,7 @@ void multiply_strip(const Product& product, const float* packed_a, const Product
   const bool resumes = k > 0 || product.out.accumulate;
   Tile tile{};
   tile.a_row_step = product.transpose_a ? 1 : product.a.stride;
-  tile.a_depth_step = product.transpose_a ? tile_rows : 1;
+  tile.a_depth_step = a.packed != nullptr ? tile_rows : product.transpose_a ? product.a.stride : 1;
   tile.panel = panel;
   tile.depth = depth;
   tile.start = product.bias != nullptr ? product.bias + strip.first_col : zeros;
@@ -163,22 +170,30 @@ void multiply_strip(const Product& product, const float* packed_a, const Product
   tile.cols = cols;
   tile.relu = product.activation == Activation::relu && k + depth == product.depth();
   for (int r = strip.first_row; r < strip.end_row; r += tile_rows) {
-    tile.a = product.transpose_a ? packed_a + Index{r} * product.depth() + Index{k} * tile_rows
-                                 : &product.a(r, k);
     tile.out = &out(r, strip.first_col);
     if (resumes) tile.start = tile.out;
-    multiply_any_tile(tile, strip.end_row - r);
+    if (a.row_offsets != nullptr) {
+      tile.a = product.a.data;
+      tile.row_offsets = a.row_offsets + r;
+      tile.depth_offsets = a.depth_offsets + k;
+      multiply_any_tile<true>(tile, strip.end_row - r);
+      continue;
+    }
+    tile.a = a.packed != nullptr   ? a.packed + Index{r} * product.depth() + Index{k} * tile_rows
+             : product.transpose_a ? &product.a(k, r)
+                                   : &product.a(r, k);
+    multiply_any_tile<false>(tile, strip.end_row - r);
   }
 }
 
-void multiply(const Product& product, const float* packed_a, const ProductBlock& block) {
+void multiply(const Product& product, const FirstFactor& a, const ProductBlock& block) {
   const int depth = product.depth();
   const int panels = static_cast<int>((depth + panel_depth - 1) / panel_depth);
   const int step = (depth + panels - 1) / panels;
   for (int col = block.first_col; col < block.end_col; col += tile_cols) {
     const int end_col = static_cast<int>(least(col + tile_cols, block.end_col));
     for (int k = 0; k < depth; k += step) {
-      multiply_strip(product, packed_a, {block.first_row, block.end_row, col, end_col}, k,
+      multiply_strip(product, a, {block.first_row, block.end_row, col, end_col}, k,
                      static_cast<int>(least(step, depth - k)));
     }
     // The slower activations follow while the strip is still in cache.
@@ -211,7 +226,8 @@ void pack_transposed(const Matrix& a, int first, int end, float* packed) {
 
 }  // namespace
 
-constinit const CpuKernels kernels{TROUPE_ISA_NAME, tile_rows, tile_cols,    pack_transposed, multiply,
-                                   sum_rows,        run, fill_random, scale_pixels, update_dense, update_rows};
+constinit const CpuKernels kernels{TROUPE_ISA_NAME, tile_rows,    tile_cols,  pack_transposed,
+                                   multiply,        sum_rows,     run,        fill_random,
+                                   scale_pixels,    update_dense, update_rows};
 
 }  // namespace troupe::TROUPE_ISA

@@ -117,7 +117,8 @@ TROUPE_KERNEL int update_run(const UpdateRule rule, const float* gradients, cons
     const float g = gradients[i];
     const float capped = g > rule.clip ? rule.clip : g;
     const float clipped = capped < -rule.clip ? -rule.clip : capped;
-    const float w = Formula::step(rule, rule.retained * weights[i], clipped, {slots.first + i, slots.stride});
+    const float w =
+        Formula::step(rule, rule.retained * weights[i], clipped, {slots.first + i, slots.stride});
     updated[i] = w;
     float probe = g * 0.0F + w * 0.0F;
     if constexpr (Formula::has_slots) probe += slots.first[i] * 0.0F;

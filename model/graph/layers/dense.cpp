@@ -23,7 +23,9 @@ class Dense final : public DeviceLayer {
     return {units_};
   }
 
-  void forward(const Pass& pass) const override { affine_.forward(pass, pass.inputs[0], pass.output); }
+  void forward(const Pass& pass) const override {
+    affine_.forward(pass, pass.inputs[0], pass.output);
+  }
 
   void backward(const Pass& pass) const override {
     const Matrix& dy = pass.output_gradient;
@@ -36,10 +38,13 @@ class Dense final : public DeviceLayer {
     }
   }
 
-  std::string summary() const override { return fmt::format("dense {}{}", units_, affine_.summary()); }
+  std::string summary() const override {
+    return fmt::format("dense {}{}", units_, affine_.summary());
+  }
 
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
-    return affine_.finish_onnx(graph, from, graph.op("MatMul", {from.inputs[0], from.variables[0]}));
+    return affine_.finish_onnx(graph, from,
+                               graph.op("MatMul", {from.inputs[0], from.variables[0]}));
   }
 
  private:
@@ -63,13 +68,19 @@ void Affine::declare(Declaration& declaration, Shape kernel) const {
   const std::int64_t outputs = kernel.back();
   const std::int64_t fan_in = static_cast<std::int64_t>(element_count(kernel)) / outputs;
   const std::int64_t taps = fan_in / kernel[kernel.size() - 2];
-  declaration.add_variable("kernel", std::move(kernel), Initializer::glorot(fan_in, taps * outputs));
+  declaration.add_variable("kernel", std::move(kernel),
+                           Initializer::glorot(fan_in, taps * outputs));
   if (has_bias) declaration.add_variable("bias", {outputs}, Initializer::constant(0));
 }
 
 void Affine::forward(const Pass& pass, const Matrix& in, const Matrix& out) const {
-  pass.device.multiply({in, pass.variables[0], {out}, false, false,
-                        has_bias ? pass.variables[1].data : nullptr, activation});
+  pass.device.multiply({in,
+                        pass.variables[0],
+                        {out},
+                        false,
+                        false,
+                        has_bias ? pass.variables[1].data : nullptr,
+                        activation});
 }
 
 void Affine::backward_to_product(const Pass& pass, const Matrix& y, const Matrix& dy) const {
@@ -81,7 +92,8 @@ void Affine::backward_to_product(const Pass& pass, const Matrix& y, const Matrix
   }
 }
 
-std::string Affine::finish_onnx(OnnxGraph& graph, const OnnxInputs& from, std::string product) const {
+std::string Affine::finish_onnx(OnnxGraph& graph, const OnnxInputs& from,
+                                std::string product) const {
   if (has_bias) product = graph.op("Add", {product, from.variables[1]});
   return activation_to_onnx(graph, activation, product);
 }

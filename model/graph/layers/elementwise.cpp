@@ -18,10 +18,12 @@ class ActivationLayer final : public DeviceLayer {
     pass.device.run(ops::for_activation<ops::Activate>(kind_, Target{pass.output}, pass.inputs[0]));
   }
   void backward(const Pass& pass) const override {
-    pass.device.run(ops::for_activation<ops::ActivationGradient>(kind_, pass.input_gradients[0],
-                                                                 pass.output, pass.output_gradient));
+    pass.device.run(ops::for_activation<ops::ActivationGradient>(
+        kind_, pass.input_gradients[0], pass.output, pass.output_gradient));
   }
-  std::string summary() const override { return activation_names()[static_cast<std::size_t>(kind_)]; }
+  std::string summary() const override {
+    return activation_names()[static_cast<std::size_t>(kind_)];
+  }
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
     return activation_to_onnx(graph, kind_, from.inputs[0]);
   }
@@ -37,13 +39,16 @@ class Gelu final : public DeviceLayer {
     pass.device.run(ops::Gelu{{pass.output}, pass.inputs[0]});
   }
   void backward(const Pass& pass) const override {
-    pass.device.run(ops::GeluGradient{pass.input_gradients[0], pass.inputs[0], pass.output_gradient});
+    pass.device.run(
+        ops::GeluGradient{pass.input_gradients[0], pass.inputs[0], pass.output_gradient});
   }
   std::string summary() const override { return "gelu"; }
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
     const std::string& x = from.inputs[0];
-    const std::string erf = graph.op("Erf", {graph.op("Div", {x, graph.real(std::numbers::sqrt2_v<float>)})});
-    return graph.op("Mul", {graph.op("Mul", {x, graph.op("Add", {erf, graph.real(1)})}), graph.real(0.5F)});
+    const std::string erf =
+        graph.op("Erf", {graph.op("Div", {x, graph.real(std::numbers::sqrt2_v<float>)})});
+    return graph.op(
+        "Mul", {graph.op("Mul", {x, graph.op("Add", {erf, graph.real(1)})}), graph.real(0.5F)});
   }
 };
 
@@ -78,7 +83,8 @@ class Dropout final : public DeviceLayer {
 void require_equal_widths(const Declaration& declaration) {
   declaration.require(std::ranges::all_of(declaration.inputs,
                                           [&](const Shape& shape) {
-                                            return element_count(shape) == element_count(declaration.inputs[0]);
+                                            return element_count(shape) ==
+                                                   element_count(declaration.inputs[0]);
                                           }),
                       "needs `inputs` of one size");
 }
@@ -121,7 +127,8 @@ class Multiply final : public DeviceLayer {
   void backward(const Pass& pass) const override {
     for (const std::size_t i : {0, 1}) {
       if (!is_wanted(pass.input_gradients[i])) continue;
-      pass.device.run(ops::Multiply{pass.input_gradients[i], pass.output_gradient, pass.inputs[1 - i]});
+      pass.device.run(
+          ops::Multiply{pass.input_gradients[i], pass.output_gradient, pass.inputs[1 - i]});
     }
   }
   std::string summary() const override { return "multiply"; }

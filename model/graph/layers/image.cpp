@@ -18,11 +18,16 @@ class Sliding {
   Sliding(Section& section, const std::string& size_key, int size, bool tiles) : size_{size} {
     read_pair(section, size_key, size_, "The window: a number, or [height, width].");
     stride_ = tiles ? size_ : std::vector{1};
-    read_pair(section, "strides", stride_, "Its step. Left out: 1 for conv2d, the window for a pool.");
+    read_pair(section, "strides", stride_,
+              "Its step. Left out: 1 for conv2d, the window for a pool.");
     section.choose("padding", padding_, {"valid", "same"}, "`same` pads to keep the size.");
   }
 
-  ops::Windows over(const Shape& image) const { return {slide(image, 0), slide(image, 1)}; }
+  ops::Windows over(int height, int width) const { return {slide(height, 0), slide(width, 1)}; }
+  ops::Windows over(const Shape& image) const {
+    return over(static_cast<int>(image[0]), static_cast<int>(image[1]));
+  }
+  bool has_unit_strides() const { return stride_[0] == 1 && stride_[1] == 1; }
 
   Shape declare(const Declaration& declaration, int channels) const {
     const Shape& image = declaration.inputs[0];
@@ -34,7 +39,8 @@ class Sliding {
   }
 
   std::string summary() const {
-    return fmt::format("{}x{}, strides {}x{}, {}", size_[0], size_[1], stride_[0], stride_[1], padding_);
+    return fmt::format("{}x{}, strides {}x{}, {}", size_[0], size_[1], stride_[0], stride_[1],
+                       padding_);
   }
 
   /// Runs an ONNX operation, which wants the channels first, on the flat input.
@@ -65,8 +71,7 @@ class Sliding {
     pair.resize(2, pair.empty() ? 1 : pair.front());
   }
 
-  ops::Slide slide(const Shape& image, std::size_t axis) const {
-    const auto size = static_cast<int>(image[axis]);
+  ops::Slide slide(int size, std::size_t axis) const {
     const int window = size_[axis];
     const int stride = stride_[axis];
     if (padding_ == "valid") return {size, window, stride, 0, (size - window) / stride + 1};
@@ -79,6 +84,49 @@ class Sliding {
   std::string padding_ = "valid";
 };
 
+template <bool maximum>
+class Pool final : public DeviceLayer {
+ public:
+  explicit Pool(Section& section) : sliding_(section, "pool_size", 2, true) {}
+
+  Shape declare(Declaration& declaration) const override {
+    Shape shape = sliding_.declare(declaration, channels_of(declaration.inputs[0]));
+    if (maximum) declaration.kept_per_row = element_count(shape);
+    return shape;
+  }
+
+  void forward(const Pass& pass) const override {
+    const ops::Windows windows = sliding_.over(pass.shapes[0]);
+    const int line = pass.output.cols / windows.down.steps;
+    const Target out{pass.output.with_cols(line)};
+    const Matrix in = pass.inputs[0].with_cols(channels_of(pass.shapes[0]));
+    if (maximum) return pass.device.run(ops::MaxPool{out, in, pass.kept.with_cols(line), windows});
+    pass.device.run(ops::AveragePool{out, in, windows});
+  }
+
+  void backward(const Pass& pass) const override {
+    const ops::Windows windows = sliding_.over(pass.shapes[0]);
+    const int channels = channels_of(pass.shapes[0]);
+    pass.device.run(
+        ops::PoolGradient{pass.input_gradients[0].with_cols(windows.across.size * channels),
+                          pass.output_gradient.with_cols(channels),
+                          maximum ? pass.kept.with_cols(channels) : Matrix(), windows});
+  }
+
+  std::string summary() const override {
+    return (maximum ? "max_pool " : "average_pool ") + sliding_.summary();
+  }
+
+  std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
+    return graph.flatten(sliding_.to_onnx(graph, from, maximum ? "MaxPool" : "AveragePool", {}));
+  }
+
+  const Sliding& sliding() const { return sliding_; }
+
+ private:
+  Sliding sliding_;
+};
+
 class Conv2d final : public DeviceLayer {
  public:
   explicit Conv2d(Section& section) : sliding_(section, "kernel_size", 3, false) {
@@ -89,7 +137,8 @@ class Conv2d final : public DeviceLayer {
   Shape declare(Declaration& declaration) const override {
     Shape shape = sliding_.declare(declaration, filters_);
     const auto [down, across] = sliding_.over(declaration.inputs[0]);
-    affine_.declare(declaration, {down.window, across.window, channels_of(declaration.inputs[0]), filters_});
+    affine_.declare(declaration,
+                    {down.window, across.window, channels_of(declaration.inputs[0]), filters_});
     const std::size_t patches = shape[0] * shape[1] * declaration.variables[0].size() / filters_;
     declaration.require(patches < (1U << 30U), "has over 2^30 values in one image's patches");
     declaration.workspace = std::max(patches, cached_floats);
@@ -99,6 +148,7 @@ class Conv2d final : public DeviceLayer {
   }
 
   void forward(const Pass& pass) const override {
+    if (Convolver* direct = convolver_of(pass.device)) return direct->forward(convolution(pass));
     each_group(pass, [&](int first, int count, const Matrix& patches) {
       unfold(pass, first, count, patches);
       affine_.forward(pass, patches, pass.output.row_range(first, count).with_cols(filters_));
@@ -108,6 +158,9 @@ class Conv2d final : public DeviceLayer {
   void backward(const Pass& pass) const override {
     const Target& kernel = pass.variable_gradients[0];
     const Target& dx = pass.input_gradients[0];
+    const Target bias = affine_.has_bias ? pass.variable_gradients[1] : Target();
+    if (Convolver* direct = convolver_of(pass.device))
+      return direct->backward(convolution(pass), {pass.output_gradient, dx, kernel, bias});
     affine_.backward_to_product(pass, pass.output.with_cols(filters_),
                                 pass.output_gradient.with_cols(filters_));
     each_group(pass, [&](int first, int count, const Matrix& patches) {
@@ -124,25 +177,54 @@ class Conv2d final : public DeviceLayer {
     });
   }
 
+  std::shared_ptr<const Layer> fused_with(const Layer& next, Device& device) const override {
+    const auto* pool = dynamic_cast<const Pool<true>*>(&next);
+    if (pool == nullptr || convolver_of(device) == nullptr) return nullptr;
+    const auto fused = std::make_shared<Conv2d>(*this);
+    fused->pool_ = pool->sliding();
+    return fused;
+  }
+
   std::string summary() const override {
     return fmt::format("conv2d {}, {}{}", filters_, sliding_.summary(), affine_.summary());
   }
 
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
-    const std::string kernel = graph.op("Transpose", {from.variables[0]}, {{"perm", Shape{3, 2, 0, 1}}});
-    return graph.flatten(affine_.finish_onnx(graph, from, sliding_.to_onnx(graph, from, "Conv", {kernel})));
+    const std::string kernel =
+        graph.op("Transpose", {from.variables[0]}, {{"perm", Shape{3, 2, 0, 1}}});
+    return graph.flatten(
+        affine_.finish_onnx(graph, from, sliding_.to_onnx(graph, from, "Conv", {kernel})));
   }
 
  private:
   static constexpr std::size_t cached_floats = std::size_t{128} * 1024;
+
+  Convolver* convolver_of(Device& device) const {
+    return sliding_.has_unit_strides() ? device.convolver() : nullptr;
+  }
+
+  Convolution convolution(const Pass& pass) const {
+    const ops::Windows windows = sliding_.over(pass.shapes[0]);
+    const auto pool =
+        pool_ ? std::optional(pool_->over(windows.down.steps, windows.across.steps)) : std::nullopt;
+    return {windows,
+            pass.inputs[0],
+            pass.variables[0],
+            affine_.has_bias ? pass.variables[1].data : nullptr,
+            affine_.activation,
+            pass.output,
+            pool,
+            pass.kept};
+  }
 
   /// A CPU unfolds a few images at a time, so that their patches never leave its cache.
   template <class Visit>
   void each_group(const Pass& pass, Visit visit) const {
     const int pixels = pass.output.cols / filters_;
     const int depth = pass.variables[0].rows;
-    const int group = pass.device.is_host() ? std::max(1, static_cast<int>(cached_floats) / (pixels * depth))
-                                            : pass.rows();
+    const int group = pass.device.is_host()
+                          ? std::max(1, static_cast<int>(cached_floats) / (pixels * depth))
+                          : pass.rows();
     for (int first = 0; first < pass.rows(); first += group) {
       const int count = std::min(group, pass.rows() - first);
       visit(first, count, Matrix::packed(pass.workspace, count * pixels, depth));
@@ -151,52 +233,14 @@ class Conv2d final : public DeviceLayer {
 
   void unfold(const Pass& pass, int first, int count, const Matrix& patches) const {
     const Matrix images = pass.inputs[0].row_range(first, count);
-    pass.device.run(ops::Patches{{patches}, images.with_cols(channels_of(pass.shapes[0])),
-                                 sliding_.over(pass.shapes[0])});
+    pass.device.run(ops::Patches{
+        {patches}, images.with_cols(channels_of(pass.shapes[0])), sliding_.over(pass.shapes[0])});
   }
 
   Sliding sliding_;
   int filters_ = 1;
   Affine affine_;
-};
-
-template <bool maximum>
-class Pool final : public DeviceLayer {
- public:
-  explicit Pool(Section& section) : sliding_(section, "pool_size", 2, true) {}
-
-  Shape declare(Declaration& declaration) const override {
-    Shape shape = sliding_.declare(declaration, channels_of(declaration.inputs[0]));
-    if (maximum) declaration.kept_per_row = element_count(shape);
-    return shape;
-  }
-
-  void forward(const Pass& pass) const override {
-    const int channels = channels_of(pass.shapes[0]);
-    const Target out{pass.output.with_cols(channels)};
-    const Matrix in = pass.inputs[0].with_cols(channels);
-    const ops::Windows windows = sliding_.over(pass.shapes[0]);
-    if (maximum) return pass.device.run(ops::MaxPool{out, in, pass.kept.with_cols(channels), windows});
-    pass.device.run(ops::AveragePool{out, in, windows});
-  }
-
-  void backward(const Pass& pass) const override {
-    const int channels = channels_of(pass.shapes[0]);
-    pass.device.run(ops::PoolGradient{
-        pass.input_gradients[0].with_cols(channels), pass.output_gradient.with_cols(channels),
-        maximum ? pass.kept.with_cols(channels) : Matrix(), sliding_.over(pass.shapes[0])});
-  }
-
-  std::string summary() const override {
-    return (maximum ? "max_pool " : "average_pool ") + sliding_.summary();
-  }
-
-  std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
-    return graph.flatten(sliding_.to_onnx(graph, from, maximum ? "MaxPool" : "AveragePool", {}));
-  }
-
- private:
-  Sliding sliding_;
+  std::optional<Sliding> pool_;  // If it is fused with one.
 };
 
 }  // namespace

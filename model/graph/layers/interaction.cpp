@@ -14,14 +14,15 @@ namespace {
 class FieldLayer : public DeviceLayer {
  public:
   explicit FieldLayer(Section& section) {
-    section.require("dimension", dimension_, "The length of each vector in its input.", at_least(1));
+    section.require("dimension", dimension_, "The length of each vector in its input.",
+                    at_least(1));
   }
 
  protected:
   std::int64_t count_fields(const Declaration& declaration) const {
-    declaration.require(declaration.width() % dimension_ == 0 && declaration.width() >= 2L * dimension_,
-                        fmt::format("needs two or more vectors of length {}, such as `embeddings`",
-                                    dimension_));
+    declaration.require(
+        declaration.width() % dimension_ == 0 && declaration.width() >= 2L * dimension_,
+        fmt::format("needs two or more vectors of length {}, such as `embeddings`", dimension_));
     return declaration.width() / dimension_;
   }
   ops::Fields fields(const Pass& pass) const { return {pass.inputs[0], dimension_}; }
@@ -47,12 +48,14 @@ class FactorizationMachine final : public FieldLayer {
     pass.device.run(ops::FactorizationMachine{{pass.output}, fields(pass)});
   }
   void backward(const Pass& pass) const override {
-    pass.device.run(
-        ops::FactorizationMachineGradient{pass.input_gradients[0], fields(pass), pass.output_gradient});
+    pass.device.run(ops::FactorizationMachineGradient{pass.input_gradients[0], fields(pass),
+                                                      pass.output_gradient});
   }
   std::string summary() const override { return fmt::format("fm {}", dimension_); }
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
-    const auto norm = [&](const std::string& x) { return graph.sum(graph.op("Mul", {x, x}), 1, true); };
+    const auto norm = [&](const std::string& x) {
+      return graph.sum(graph.op("Mul", {x, x}), 1, true);
+    };
     const std::string twice =
         graph.op("Sub", {norm(graph.sum(fields(graph, from), 1, false)), norm(from.inputs[0])});
     return graph.op("Mul", {twice, graph.real(0.5F)});
@@ -73,17 +76,20 @@ class DotInteraction final : public FieldLayer {
     pass.device.run(ops::DotInteraction{{pass.output}, fields(pass)});
   }
   void backward(const Pass& pass) const override {
-    pass.device.run(ops::DotInteractionGradient{pass.input_gradients[0], fields(pass), pass.output_gradient});
+    pass.device.run(
+        ops::DotInteractionGradient{pass.input_gradients[0], fields(pass), pass.output_gradient});
   }
   std::string summary() const override { return fmt::format("dot_interaction {}", dimension_); }
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
     const std::string x = fields(graph, from);
-    const std::string all = graph.op("MatMul", {x, graph.op("Transpose", {x}, {{"perm", Shape{0, 2, 1}}})});
+    const std::string all =
+        graph.op("MatMul", {x, graph.op("Transpose", {x}, {{"perm", Shape{0, 2, 1}}})});
     Shape pairs;
     for (std::int64_t i = 1; i < count_fields(from); ++i) {
       for (std::int64_t j = 0; j < i; ++j) pairs.push_back(i * count_fields(from) + j);
     }
-    return graph.op("Gather", {graph.flatten(all), graph.integers(pairs)}, {{"axis", std::int64_t{1}}});
+    return graph.op("Gather", {graph.flatten(all), graph.integers(pairs)},
+                    {{"axis", std::int64_t{1}}});
   }
 };
 
@@ -94,8 +100,9 @@ class Cross final : public DeviceLayer {
 
   Shape declare(Declaration& declaration) const override {
     const std::int64_t width = declaration.width();
-    declaration.require(declaration.inputs.size() <= 2 && declaration.width(declaration.inputs.size() - 1) == width,
-                        "needs one input, or two of one size: the first layer's and the last's");
+    declaration.require(
+        declaration.inputs.size() <= 2 && declaration.width(declaration.inputs.size() - 1) == width,
+        "needs one input, or two of one size: the first layer's and the last's");
     affine_.declare(declaration, {width, width});
     declaration.kept_per_row = declaration.workspace_per_row = width;
     declaration.multiply_adds = static_cast<double>(width * width);
@@ -130,7 +137,8 @@ class Cross final : public DeviceLayer {
 
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
     const std::string& x = from.inputs.back();
-    const std::string inner = affine_.finish_onnx(graph, from, graph.op("MatMul", {x, from.variables[0]}));
+    const std::string inner =
+        affine_.finish_onnx(graph, from, graph.op("MatMul", {x, from.variables[0]}));
     return graph.op("Add", {graph.op("Mul", {from.inputs.front(), inner}), x});
   }
 

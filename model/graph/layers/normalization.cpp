@@ -47,7 +47,8 @@ class BatchNorm final : public NormLayer {
   Shape declare(Declaration& declaration) const override {
     Shape shape = NormLayer::declare(declaration);
     for (const auto& [name, start] : {std::pair("moving_mean", 0.0F), {"moving_variance", 1.0F}}) {
-      Variable& moving = declaration.add_variable(name, {shape.back()}, Initializer::constant(start));
+      Variable& moving =
+          declaration.add_variable(name, {shape.back()}, Initializer::constant(start));
       moving.role = Variable::Role::statistic;
       moving.momentum = momentum_;
     }
@@ -57,8 +58,10 @@ class BatchNorm final : public NormLayer {
 
   void forward(const Pass& pass) const override {
     if (uses_batch(pass)) measure(pass);
-    pass.device.run(ops::BatchNorm{{by_channel(pass, pass.output)}, standardized(pass),
-                                   pass.variables[gamma].data, pass.variables[beta].data});
+    pass.device.run(ops::BatchNorm{{by_channel(pass, pass.output)},
+                                   standardized(pass),
+                                   pass.variables[gamma].data,
+                                   pass.variables[beta].data});
   }
 
   void backward(const Pass& pass) const override {
@@ -70,21 +73,26 @@ class BatchNorm final : public NormLayer {
     device.run(ops::TimesStandardized{{workspace(pass)}, standardized(pass), dy});
     device.sum_rows(workspace(pass), {sum_dy_y});
     for (const auto& [index, sum] : {std::pair(gamma, sum_dy_y), {beta, sum_dy}}) {
-      if (is_wanted(pass.variable_gradients[index])) device.run(ops::Copy{pass.variable_gradients[index], sum});
+      if (is_wanted(pass.variable_gradients[index]))
+        device.run(ops::Copy{pass.variable_gradients[index], sum});
       if (!uses_batch(pass)) device.run(ops::Fill{{sum}, 0});
     }
     if (!is_wanted(pass.input_gradients[0])) return;
-    device.run(ops::BatchNormGradient{pass.input_gradients[0].with_cols(dy.cols), standardized(pass), dy,
-                                      pass.variables[gamma].data, sum_dy.data, sum_dy_y.data});
+    device.run(ops::BatchNormGradient{pass.input_gradients[0].with_cols(dy.cols),
+                                      standardized(pass), dy, pass.variables[gamma].data,
+                                      sum_dy.data, sum_dy_y.data});
   }
 
   std::string summary() const override { return fmt::format("batch_norm, epsilon {}", epsilon_); }
 
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
     const auto& v = from.variables;
-    const std::string root = graph.op("Sqrt", {graph.op("Add", {v[moving_variance], graph.real(epsilon_)})});
-    const std::string centered = graph.op("Sub", {graph.reshape(from.inputs[0], from.shapes[0]), v[moving_mean]});
-    return graph.flatten(graph.op("Add", {graph.op("Mul", {centered, graph.op("Div", {v[gamma], root})}), v[beta]}));
+    const std::string root =
+        graph.op("Sqrt", {graph.op("Add", {v[moving_variance], graph.real(epsilon_)})});
+    const std::string centered =
+        graph.op("Sub", {graph.reshape(from.inputs[0], from.shapes[0]), v[moving_mean]});
+    return graph.flatten(
+        graph.op("Add", {graph.op("Mul", {centered, graph.op("Div", {v[gamma], root})}), v[beta]}));
   }
 
  private:
@@ -100,7 +108,8 @@ class BatchNorm final : public NormLayer {
 
   ops::Standardized standardized(const Pass& pass) const {
     const bool own = uses_batch(pass);
-    return {by_channel(pass, pass.inputs[0]), (own ? note(pass, 0) : pass.variables[moving_mean]).data,
+    return {by_channel(pass, pass.inputs[0]),
+            (own ? note(pass, 0) : pass.variables[moving_mean]).data,
             (own ? note(pass, 1) : pass.variables[moving_variance]).data, epsilon_};
   }
 
@@ -108,7 +117,8 @@ class BatchNorm final : public NormLayer {
     Device& device = pass.device;
     const Matrix in = by_channel(pass, pass.inputs[0]);
     const auto count = static_cast<float>(in.rows);
-    const auto average = [&](const Matrix& values, const Matrix& result, Index moving, float correction) {
+    const auto average = [&](const Matrix& values, const Matrix& result, Index moving,
+                             float correction) {
       device.sum_rows(values, {result});
       device.run(ops::Copy{{result}, result, 1 / count});
       const float share = static_cast<float>(pass.rows()) / static_cast<float>(pass.batch_rows);
@@ -130,27 +140,34 @@ class LayerNorm final : public NormLayer {
   explicit LayerNorm(Section& section) { read_epsilon(section); }
 
   void forward(const Pass& pass) const override {
-    pass.device.run(ops::LayerNorm{{by_channel(pass, pass.output)}, by_channel(pass, pass.inputs[0]),
-                                   pass.variables[gamma].data, pass.variables[beta].data, epsilon_});
+    pass.device.run(ops::LayerNorm{{by_channel(pass, pass.output)},
+                                   by_channel(pass, pass.inputs[0]),
+                                   pass.variables[gamma].data,
+                                   pass.variables[beta].data,
+                                   epsilon_});
   }
 
   void backward(const Pass& pass) const override {
     const Matrix dy = by_channel(pass, pass.output_gradient);
-    pass.device.run(ops::LayerNormGradient{{workspace(pass)}, pass.input_gradients[0].with_cols(dy.cols),
-                                           by_channel(pass, pass.inputs[0]), dy,
-                                           pass.variables[gamma].data, epsilon_});
+    pass.device.run(ops::LayerNormGradient{{workspace(pass)},
+                                           pass.input_gradients[0].with_cols(dy.cols),
+                                           by_channel(pass, pass.inputs[0]),
+                                           dy,
+                                           pass.variables[gamma].data,
+                                           epsilon_});
     for (const auto& [index, terms] : {std::pair(gamma, workspace(pass)), {beta, dy}}) {
-      if (is_wanted(pass.variable_gradients[index])) pass.device.sum_rows(terms, pass.variable_gradients[index]);
+      if (is_wanted(pass.variable_gradients[index]))
+        pass.device.sum_rows(terms, pass.variable_gradients[index]);
     }
   }
 
   std::string summary() const override { return fmt::format("layer_norm, epsilon {}", epsilon_); }
 
   std::string to_onnx(OnnxGraph& graph, const OnnxInputs& from) const override {
-    return graph.flatten(graph.op(
-        "LayerNormalization",
-        {graph.reshape(from.inputs[0], from.shapes[0]), from.variables[gamma], from.variables[beta]},
-        {{"epsilon", epsilon_}}));
+    return graph.flatten(graph.op("LayerNormalization",
+                                  {graph.reshape(from.inputs[0], from.shapes[0]),
+                                   from.variables[gamma], from.variables[beta]},
+                                  {{"epsilon", epsilon_}}));
   }
 };
 

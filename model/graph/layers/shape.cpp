@@ -12,8 +12,9 @@ namespace {
 /// The product of all axes but the last, if the shapes agree on them; else 1.
 std::int64_t shared_pixels(std::span<const Shape> shapes) {
   const auto leading = [](const Shape& shape) { return std::span(shape).first(shape.size() - 1); };
-  const bool agree = std::ranges::all_of(
-      shapes, [&](const Shape& shape) { return std::ranges::equal(leading(shape), leading(shapes[0])); });
+  const bool agree = std::ranges::all_of(shapes, [&](const Shape& shape) {
+    return std::ranges::equal(leading(shape), leading(shapes[0]));
+  });
   return agree ? static_cast<std::int64_t>(element_count(shapes[0])) / shapes[0].back() : 1;
 }
 
@@ -26,7 +27,8 @@ class Concat final : public DeviceLayer {
     const std::int64_t pixels = shared_pixels(declaration.inputs);
     Shape shape = pixels > 1 ? declaration.inputs[0] : Shape{0};
     shape.back() = 0;
-    for (std::size_t i = 0; i < declaration.inputs.size(); ++i) shape.back() += declaration.width(i) / pixels;
+    for (std::size_t i = 0; i < declaration.inputs.size(); ++i)
+      shape.back() += declaration.width(i) / pixels;
     return shape;
   }
 
@@ -83,7 +85,8 @@ class Select final : public DeviceLayer {
   void forward(const Pass& pass) const override {
     int at = 0;
     for (const auto [first, count] : ranges_) {
-      pass.device.run(ops::Copy{{pass.output.col_range(at, count)}, pass.inputs[0].col_range(first, count)});
+      pass.device.run(
+          ops::Copy{{pass.output.col_range(at, count)}, pass.inputs[0].col_range(first, count)});
       at += count;
     }
   }
@@ -106,7 +109,8 @@ class Select final : public DeviceLayer {
     for (const auto [first, count] : ranges_) {
       for (int i = 0; i < count; ++i) columns.push_back(first + i);
     }
-    return graph.op("Gather", {from.inputs[0], graph.integers(columns)}, {{"axis", std::int64_t{1}}});
+    return graph.op("Gather", {from.inputs[0], graph.integers(columns)},
+                    {{"axis", std::int64_t{1}}});
   }
 
  private:
