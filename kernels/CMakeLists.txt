@@ -30,7 +30,8 @@ if(TROUPE_CUDA)
   target_compile_options(troupe_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>
     $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${TROUPE_WERROR}>>:-Werror=all-warnings>)
   # The static runtime looks for the driver only when it is first called.
-  target_link_libraries(troupe_kernels PRIVATE $<BUILD_INTERFACE:CUDA::cudart_static> ${CMAKE_DL_LIBS})
+  target_link_libraries(troupe_kernels PRIVATE $<BUILD_INTERFACE:CUDA::cudart_static>
+    $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/lib/troupe/libcudart_static.a> ${CMAKE_DL_LIBS})
 else()
   target_sources(troupe_kernels PRIVATE cuda/no_cuda.cpp)
 endif()

@@ -161,4 +161,15 @@ void TrainedModel::read(std::size_t variable, FunctionRef<void(std::span<const f
   }
 }
 
+std::map<std::string, std::vector<float>> TrainedModel::read_all() {
+  std::map<std::string, std::vector<float>> all;
+  for (std::size_t v = 0; v < model_.variables.size(); ++v) {
+    auto& values = all[model_.variables[v].name];
+    read(v, [&](std::span<const float> piece) {
+      values.insert(values.end(), piece.begin(), piece.end());
+    });
+  }
+  return all;
+}
+
 }  // namespace troupe

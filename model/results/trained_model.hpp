@@ -30,6 +30,7 @@ class TrainedModel {
   std::optional<std::vector<std::uint64_t>> row_ids(std::size_t variable);
   /// Visits a variable's values in order, a piece at a time.
   void read(std::size_t variable, FunctionRef<void(std::span<const float>)> visit);
+  std::map<std::string, std::vector<float>> read_all();
 
  private:
   void start_engine();

@@ -52,8 +52,8 @@ const std::vector<std::string> networks{
         "tanh}]",
     "layers: [" + conv + "{type: max_pool}]",
     "layers: [" + conv +
-        "{type: conv2d, filters: 70, kernel_size: [2, 4], padding: same, activation: tanh}, {type: "
-        "max_pool}]",
+        "{type: conv2d, filters: 70, kernel_size: [2, 4], padding: same, activation: tanh}]",
+    "layers: [" + conv + "{type: conv2d, filters: 5, activation: tanh}, {type: max_pool}]",
     "layers: [" + conv + "{type: tanh}, {type: max_pool}]",
     "layers: [" + conv + "{type: max_pool, pool_size: 3, strides: 2, padding: same}]",
     "layers: [" + conv +

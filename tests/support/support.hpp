@@ -2,12 +2,14 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <random>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "model/error.hpp"
+#include "model/files/files.hpp"
 #include "model/job/job.hpp"
 #include "model/job/registry.hpp"
 
@@ -15,12 +17,16 @@ namespace troupe::test {
 
 using Random = std::mt19937_64;
 
-inline int draw(Random& random, int least, int most) { return least + static_cast<int>(random() % (most - least + 1)); }
+inline int draw(Random& random, int least, int most) {
+  return least + static_cast<int>(random() % (most - least + 1));
+}
 std::vector<float> random_floats(Random& random, std::size_t count);
 
-/// The largest difference between two runs of numbers; infinite if their sizes differ or any is NaN.
+/// The largest difference between two runs of numbers; infinite if their sizes differ or any is
+/// NaN.
 double distance(std::span<const float> a, std::span<const float> b);
-double distance(const std::map<std::string, std::vector<float>>& a, const std::map<std::string, std::vector<float>>& b);
+double distance(const std::map<std::string, std::vector<float>>& a,
+                const std::map<std::string, std::vector<float>>& b);
 
 /// A new folder, which is removed with all in it.
 class Folder {
@@ -36,7 +42,8 @@ class Folder {
   std::string read(const std::string& name) const;
 
   /// Writes job.yaml, and reads it with these overrides. Its model_dir is `model` here.
-  Job job(const std::string& yaml, const std::vector<std::string>& overrides = {}, const Registry& registry = Registry::built_in()) const;
+  Job job(const std::string& yaml, const std::vector<std::string>& overrides = {},
+          const Registry& registry = Registry::built_in()) const;
 
  private:
   std::string path_;
@@ -59,14 +66,22 @@ std::string error_of(Action action) {
 /// `y` and the number `z`. Both labels depend on the rest.
 std::string shop_table(std::size_t rows, std::uint64_t seed = 1);
 
+/// Fuzz tests are quick and repeat. TROUPE_FUZZ=N makes them N times as long, from the seed N.
+int fuzz_seed();
+inline int fuzz_rounds(int usual) { return usual * fuzz_seed(); }
+
+/// A few bytes changed, added, repeated or cut. New ones are often among the `likely`.
+std::string mutate(std::string bytes, Random& random, std::string_view likely = "");
+
 std::string gzip(std::string_view bytes);
 std::string fixture(const std::string& name);
 
 }  // namespace troupe::test
 
-#define CHECK_HAS(text, part)                                                         \
-  do {                                                                                \
-    const std::string whole_text = (text);                                            \
-    const std::string wanted_part = (part);                                           \
-    CHECK_MESSAGE(whole_text.find(wanted_part) != std::string::npos, "no \"", wanted_part, "\" in: ", whole_text); \
+#define CHECK_HAS(text, part)                                                              \
+  do {                                                                                     \
+    const std::string whole_text = (text);                                                 \
+    const std::string wanted_part = (part);                                                \
+    CHECK_MESSAGE(whole_text.find(wanted_part) != std::string::npos, "no \"", wanted_part, \
+                  "\" in: ", whole_text);                                                  \
   } while (false)
