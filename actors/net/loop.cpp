@@ -34,7 +34,7 @@ Loop::Loop(const std::string& name) : doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NON
 
 void Loop::post(std::function<void()> work) {
   std::unique_lock lock(mutex_);
-  if (stopping_) return lock.unlock();
+  if (has_ended_) return lock.unlock();
   queue_.push_back(std::move(work));
   has_work_ = true;
   const bool asleep = std::exchange(sleeping_, false);
@@ -62,7 +62,6 @@ void Loop::stop() {
   lock.unlock();
   eventfd_write(doorbell_, 1);
   thread_.join();
-  queue_.clear();
 }
 
 kj::Promise<void> Loop::watch(kj::AsyncInputStream& doorbell) {
@@ -108,6 +107,13 @@ void Loop::sleep() {
   wake_ = nullptr;
 }
 
+void Loop::drop_work() {
+  std::unique_lock lock(mutex_);
+  has_ended_ = true;
+  const auto dropped = std::exchange(queue_, {});
+  lock.unlock();
+}
+
 void Loop::run() {
   kj::AsyncIoContext context = kj::setupAsyncIo();
   io_ = &context;
@@ -129,6 +135,7 @@ void Loop::run() {
         served = std::chrono::steady_clock::now();
       }
     }
+    drop_work();
     attachment_.reset();
   }
 }

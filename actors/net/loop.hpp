@@ -44,6 +44,8 @@ class Loop final : public Executor {
   bool run_one();
   void await_work();
   void sleep();
+  /// Work may hold promises, which must die on this thread and outside their own callbacks.
+  void drop_work();
   kj::Promise<void> watch(kj::AsyncInputStream& doorbell);
 
   std::mutex mutex_;
@@ -51,6 +53,7 @@ class Loop final : public Executor {
   std::atomic<bool> has_work_{false};
   std::atomic<bool> stopping_{false};
   bool sleeping_ = false;
+  bool has_ended_ = false;
   kj::AutoCloseFd doorbell_;
 
   kj::AsyncIoContext* io_ = nullptr;

@@ -72,11 +72,13 @@ struct LoopState {
 
 class NetworkLink final : public Link {
  public:
-  NetworkLink(RealPlatform& platform, BufferPool& pool, Identity identity, NetworkOptions options)
+  NetworkLink(RealPlatform& platform, BufferPool& pool, Identity identity, NetworkOptions options,
+              Log log)
       : control_(platform.executor("control")),
         pool_(pool),
         identity_(std::move(identity)),
         options_(std::move(options)),
+        log_(std::move(log)),
         shared_(pool, platform.random()) {}
 
   /// Returns why it could not, or nothing.
@@ -144,6 +146,7 @@ class NetworkLink final : public Link {
       settings.trustedCertificates = kj::arrayPtr(&keys.certificate, 1);
       settings.defaultKeypair = keys;
       tls_ = std::make_unique<kj::TlsContext>(kj::mv(settings));
+      log_(options_.listen_address + " talks to its peers over TLS");
     }
     return *tls_;
   }
@@ -264,6 +267,7 @@ class NetworkLink final : public Link {
   BufferPool& pool_;
   Identity identity_;
   NetworkOptions options_;
+  Log log_;
   SharedMemory shared_;
   Inbox* inbox_ = nullptr;
   std::uint64_t admitted_ = 0;
@@ -297,7 +301,7 @@ std::string listen_on(Loop& loop, const std::string& address,
 
 std::unique_ptr<Link> make_network_link(RealPlatform& platform, BufferPool& pool, Identity identity,
                                         const NetworkOptions& options, const Log& log) {
-  auto link = std::make_unique<NetworkLink>(platform, pool, std::move(identity), options);
+  auto link = std::make_unique<NetworkLink>(platform, pool, std::move(identity), options, log);
   const TimePoint start = platform.now();
   for (int attempt = 0;; ++attempt) {
     const std::string problem = link->listen();

@@ -150,15 +150,7 @@ const Efforts& Simulation::efforts() const { return state_->world.efforts; }
 Workspace& Simulation::workspace() { return state_->workspace; }
 
 Variables Simulation::variables() {
-  const auto trained = TrainedModel::load(workspace(), 1, [](std::string_view) {});
-  Variables variables;
-  for (std::size_t v = 0; v < trained->model().variables.size(); ++v) {
-    auto& values = variables[trained->model().variables[v].name];
-    trained->read(v, [&](std::span<const float> piece) {
-      values.insert(values.end(), piece.begin(), piece.end());
-    });
-  }
-  return variables;
+  return TrainedModel::load(workspace(), 1, [](std::string_view) {})->read_all();
 }
 
 std::string Simulation::timeline() const { return state_->trace.timeline(); }

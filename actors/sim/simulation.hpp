@@ -3,7 +3,7 @@
 #include "actors/chief/job_status.hpp"
 #include "actors/sim/costs.hpp"
 #include "actors/tasks.hpp"
-#include "model/job/job.hpp"
+#include "model/workspace.hpp"
 
 namespace troupe {
 
