@@ -14,6 +14,9 @@ if(PROJECT_IS_TOP_LEVEL)
     add_link_options(-fuse-ld=mold)
   endif()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+elseif(NOT CMAKE_BUILD_TYPE)
+  # A project that has chosen no build type still wants a fast Troupe.
+  add_compile_options(-O2 -DNDEBUG)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)

@@ -35,7 +35,10 @@ int launch(const Invocation& call) {
   const bool is_slurm = scheduler == "slurm";
   plan.program = is_slurm ? std::filesystem::read_symlink("/proc/self/exe").string() : "troupe";
   if (!is_slurm && job.model_dir.starts_with('/') &&
-      !job.model_dir.starts_with(plan.folder + "/")) {
+      std::filesystem::path(job.model_dir)
+          .lexically_relative(plan.folder)
+          .string()
+          .starts_with("..")) {
     throw InputError(
         "model_dir {} is outside {}, where the volume is mounted, and would be lost with the pods; "
         "give --folder or --model-dir",

@@ -1,0 +1,5 @@
+foreach(name two_devices custom_parts moving_average moving_average_test)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE troupe::troupe)
+endforeach()
+add_test(NAME example_moving_average COMMAND example_moving_average_test)
