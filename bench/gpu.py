@@ -122,14 +122,20 @@ def run(data: Path, troupe: Path) -> None:
     import torch
 
     cores = torch.get_num_threads()
-    print(json.dumps({"card": torch.cuda.get_device_name(), "torch": torch.__version__, "cores": cores}))
+    print(
+        json.dumps(
+            {"card": torch.cuda.get_device_name(), "torch": torch.__version__, "cores": cores}
+        )
+    )
     for name in ("mlp", "large", "ctr"):
         job, batch = jobs.job_for(name, data), wl.WORKLOADS[name].batch
         job["data"].pop("eval")
         if name != "ctr":
             job["data"]["train"] = {key: str(data / f"{key}.npy") for key in ("images", "labels")}
         on_cpu, on_gpu = torch_step(name, data, "cpu"), torch_step(name, data, "cuda")
-        threads = max((max(cores // 4, 1), cores), key=lambda count: time_torch(on_cpu, batch, count))
+        threads = max(
+            (max(cores // 4, 1), cores), key=lambda count: time_torch(on_cpu, batch, count)
+        )
         rates: dict[str, list[float]] = {}
         for _ in range(ROUNDS):
             for label, flags in (("troupe", []), ("troupe_2_trainers", ["--workers=2"])):

@@ -109,5 +109,7 @@ def time_troupe(troupe: Path, job: Json, flags: Sequence[str], seconds: float) -
 def score_troupe(troupe: Path, job: Json, flags: Sequence[str], epochs: int) -> Json:
     with tempfile.TemporaryDirectory() as directory:
         command = [str(troupe), "train", write_job(job, Path(directory)), *flags, "--json"]
-        done = subprocess.run([*command, f"--set=train.epochs={epochs}"], capture_output=True, check=True)
+        done = subprocess.run(
+            [*command, f"--set=train.epochs={epochs}"], capture_output=True, check=True
+        )
     return dict(json.loads(done.stdout)["eval"])
