@@ -29,7 +29,7 @@ Process::Process(Job job, Cluster cluster, std::optional<TaskId> task, ProcessOp
     if (!options.metrics_address.empty()) serve_status(options.metrics_address, options.host);
     host_.emplace(Host::Parts{make_actor_system(), platform_, link_.get(), pool_, workspace_,
                               cluster_, std::move(options.host), options.log,
-                              [this](int code) { ended_.set_value(code); }});
+                              [this](int code) { end(code); }});
     if (task) add_task(*host_, *task);
     for (const auto& entry : cluster_.addresses) {
       if (!task) add_task(*host_, entry.first);
@@ -39,6 +39,19 @@ Process::Process(Job job, Cluster cluster, std::optional<TaskId> task, ProcessOp
     platform_.stop();
     throw;
   }
+}
+
+void Process::end(int exit_code) {
+  const std::lock_guard lock(mutex_);
+  exit_code_ = exit_code;
+  ended_.notify_all();
+}
+
+int Process::wait() {
+  // Under ThreadSanitizer a thread that waits for a future handles no signals.
+  std::unique_lock lock(mutex_);
+  ended_.wait(lock, [this] { return exit_code_.has_value(); });
+  return *exit_code_;
 }
 
 void Process::serve_status(const std::string& address, HostOptions& host) {

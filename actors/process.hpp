@@ -1,6 +1,6 @@
 #pragma once
 
-#include <future>
+#include <condition_variable>
 
 #include "actors/net/network_link.hpp"
 #include "actors/runtime/host.hpp"
@@ -30,9 +30,10 @@ class Process {
   /// Asks it to save and end with this code. Any thread may call it.
   void interrupt(int exit_code) { host_->interrupt(exit_code); }
   /// Returns the exit code.
-  int wait() const { return exit_code_.get(); }
+  int wait();
 
  private:
+  void end(int exit_code);
   void serve_status(const std::string& address, HostOptions& host);
 
   Cluster cluster_;
@@ -40,8 +41,9 @@ class Process {
   BufferPool pool_;
   RealPlatform platform_;
   std::unique_ptr<Link> link_;
-  std::promise<int> ended_;
-  std::shared_future<int> exit_code_ = ended_.get_future();
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::optional<int> exit_code_;
   std::optional<Host> host_;
 };
 

@@ -96,3 +96,17 @@ void Mailbox::call(std::function<void()> handler) const {
 }
 
 }  // namespace troupe
+
+#ifdef __SANITIZE_THREAD__
+/// The sanitizer sees what these libraries allocate and free, but not the atomics that order it.
+extern "C" const char* __tsan_default_suppressions() {
+  return "# CAF ends its own service actors.\n"
+         "race:caf::monitorable_actor::cleanup\n"
+         "race:caf::scheduled_actor::~scheduled_actor\n"
+         "race:std::_Hashtable<caf::group\n"
+         "# KJ fills a static table.\n"
+         "race:kj::_::CidrRange\n"
+         "# libstdc++ frees an exception that two threads have held.\n"
+         "race:std::__exception_ptr::exception_ptr::_M_release\n";
+}
+#endif

@@ -5,6 +5,10 @@
 
 #include "actors/runtime/platform.hpp"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace troupe {
 
 /// Lets CAF run actors on an Executor: a thread that also serves their sockets, or a simulated one.
@@ -41,11 +45,28 @@ class PinnedActor : public caf::event_based_actor {
 
   using caf::event_based_actor::enqueue;
   void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* waker) override {
+    hand_over();
     caf::event_based_actor::enqueue(std::move(element),
                                     floats_ && waker != nullptr ? waker : home_);
   }
 
+  caf::invoke_message_result consume(caf::mailbox_element& element) override {
+    take_over();
+    const auto result = caf::event_based_actor::consume(element);
+    hand_over();
+    return result;
+  }
+
  private:
+  // The mailbox orders these in Debian's CAF, where ThreadSanitizer cannot see it.
+#ifdef __SANITIZE_THREAD__
+  void hand_over() { __tsan_release(&home_); }
+  void take_over() { __tsan_acquire(&home_); }
+#else
+  void hand_over() {}
+  void take_over() {}
+#endif
+
   ExecutorUnit* home_;
   bool floats_;
   Definition definition_;
