@@ -53,7 +53,7 @@ inline void to_wire(const TaskId& task, wire::Task::Builder out) {
   out.setIndex(task.index);
 }
 
-Lane from_wire(wire::Lane::Reader lane);
+Lane from_wire(wire::Lane::Reader in);
 void to_wire(const Lane& lane, wire::Lane::Builder out);
 
 std::vector<LaneState> from_wire(capnp::List<wire::LaneState>::Reader lanes);

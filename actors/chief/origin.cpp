@@ -34,11 +34,11 @@ Origin Origin::find(Workspace& workspace, const Signature& batching,
                     const std::map<std::uint64_t, std::string>& corrupt, const Log& log) {
   Origin origin;
   const Job& job = workspace.job();
-  const bool resumes = workspace.checkpoints().use_newest(log, [&](const Checkpoint& checkpoint) {
-    const Manifest& manifest = checkpoint.manifest();
+  const bool resumes = workspace.checkpoints().use_newest(log, [&](const Checkpoint& newest) {
+    const Manifest& manifest = newest.manifest();
     if (corrupt.contains(manifest.step)) throw CorruptCheckpoint("{}", corrupt.at(manifest.step));
-    workspace.require_fit(checkpoint);
-    origin = {checkpoint.folder().substr(job.model_dir.size() + 1), manifest.step, manifest.lanes,
+    workspace.require_fit(newest);
+    origin = {newest.folder().substr(job.model_dir.size() + 1), manifest.step, manifest.lanes,
               manifest.earlier_examples};
     const std::string differences = input_differences(job, batching, manifest);
     if (differences.empty()) return;
@@ -46,7 +46,7 @@ Origin Origin::find(Workspace& workspace, const Signature& batching,
       throw InputError(
           "the job no longer fits the input position in {}: {}. Undo the change, or set "
           "`train.restart_input: true` to go on from the first row",
-          checkpoint.folder(), differences);
+          newest.folder(), differences);
     }
     origin.lanes.clear();
     origin.earlier_examples = manifest.examples();

@@ -57,6 +57,7 @@ void Recovery::fence() {
 
 std::vector<wire::PsState::Reader> Recovery::states() const {
   std::vector<wire::PsState::Reader> readers;
+  readers.reserve(states_.size());
   for (const auto& entry : states_) readers.push_back(entry.second.root().getPsState());
   return readers;
 }

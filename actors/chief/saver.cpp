@@ -62,6 +62,7 @@ void Saver::receive(std::size_t ps, const Message& message) {
 
 void Saver::take_standing() {
   std::vector<wire::PsState::Reader> states;
+  states.reserve(states_.size());
   for (const auto& entry : states_) states.push_back(entry.second.root().getSaving().getState());
   const auto standing =
       Standing::of(states, chief_.host().workspace().job().train.mode == Mode::sync);

@@ -36,7 +36,7 @@ class ConfigReader {
     if (config.contains("service") && !config["service"].is_object())
       fail("has a `service` that is no object");
     if (config.contains("model_dir")) {
-      if (!config["model_dir"].is_string() || config["model_dir"] == "")
+      if (!config["model_dir"].is_string() || config["model_dir"].get<std::string>().empty())
         fail("has a `model_dir` that is no path");
       config_.model_dir = config["model_dir"];
     }

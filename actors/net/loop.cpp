@@ -24,7 +24,7 @@ struct IgnoreErrors final : kj::TaskSet::ErrorHandler {
 }  // namespace
 
 Loop::Loop(const std::string& name) : doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (doorbell_ < 0)
+  if (doorbell_.get() < 0)
     throw Failure("cannot start a thread: {}", std::generic_category().message(errno));
   const std::lock_guard lock(mutex_);
   thread_ = std::thread([this] { run(); });

@@ -24,7 +24,7 @@ class Loop final : public Executor {
   ~Loop() noexcept override { stop(); }
 
   void post(std::function<void()> work) override;
-  void post_after(Duration delay, std::function<void()> work) override;
+  void post_after(Duration duration, std::function<void()> work) override;
 
   /// Ends the thread and drops the work that is left. Later posts are dropped too.
   void stop();

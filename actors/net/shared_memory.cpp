@@ -34,7 +34,7 @@ Buffer SharedMemory::map(const MemoryOffer& offer) {
   const kj::AutoCloseFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   std::uint64_t token = 0;
-  if (file < 0 || fstat(file, &status) != 0 ||
+  if (file.get() < 0 || fstat(file, &status) != 0 ||
       static_cast<std::uint64_t>(status.st_size) != offer.bytes ||
       pread(file, &token, sizeof token, static_cast<off_t>(offer.token_offset)) != sizeof token ||
       token != offer.token) {

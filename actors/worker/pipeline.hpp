@@ -29,10 +29,10 @@ class Pipeline {
   Engine& engine() { return engine_; }
 
   /// Takes a Run. It abandons any earlier batch.
-  void begin(const Message& run);
+  void begin(const Message& message);
   void abandon();
   /// Takes a Flow, which may come before its Run.
-  void accept(std::size_t from, const Message& flow);
+  void accept(std::size_t from, const Message& message);
 
   bool can_advance() const { return backward_is_ready() || forward_is_ready(); }
   /// Makes one pass over one micro-batch.

@@ -180,6 +180,7 @@ class Exporter {
   std::string wide_input() {
     const InputPlan& plan = model_.input;
     std::vector<std::string> terms;
+    terms.reserve(plan.wide_numbers.size() + plan.wide_ids.size() + 1);
     for (const auto& part : plan.wide_numbers) {
       terms.push_back(graph_.op(
           "MatMul", {numbers(model_.encoding.features[part.feature]), variable(part.variable)}));

@@ -238,6 +238,21 @@ class Inference {
     }
   }
 
+  /// Values count as they are spelt, as in TensorFlow, which may surprise whoever typed them.
+  void note_spellings(const Feature& feature) {
+    std::unordered_map<std::string, const std::string*> seen;
+    for (const std::string& value : feature.values) {
+      std::string plain = lower_case(value);
+      if (plain.ends_with('.')) plain.pop_back();
+      const auto [earlier, is_new] = seen.try_emplace(plain, &value);
+      if (is_new) continue;
+      return encoding_.notes.push_back(
+          fmt::format("warning: column {} has {} and {}, which count as different values; spell "
+                      "them alike if they are one",
+                      feature.name, in_quotes(*earlier->second), in_quotes(value)));
+    }
+  }
+
   /// Gives a feature that the job sends nowhere a place in the model.
   void choose_use(Feature& feature) const {
     const bool linear = job_.model.layers.empty();
@@ -275,6 +290,7 @@ class Inference {
         }
         complete(survey_.columns[*at], feature);
       }
+      if (feature_surveys_[i]) note_spellings(feature);
       choose_use(feature);
       kept.push_back(std::move(feature));
     }

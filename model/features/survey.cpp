@@ -1,6 +1,7 @@
 #include "model/features/survey.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "model/features/encoder.hpp"
 #include "model/input/block_pipeline.hpp"
@@ -59,10 +60,23 @@ void merge(Survey& into, const Survey& part) {
   }
 }
 
+/// A number with a unit or a sign after it, such as "72 kg" or "5.2-".
+bool is_quantity(std::string_view text) {
+  const std::size_t last_digit = text.find_last_of("0123456789");
+  return last_digit != std::string_view::npos && text.size() - last_digit <= 9 &&
+         looks_numeric(text.substr(0, last_digit + 1)) &&
+         text.substr(0, last_digit).find_first_of("eE") == std::string_view::npos;
+}
+
 struct Tally {
+  /// Fewer, as in "36 months" and "60 months", are fine as categories.
+  static constexpr std::size_t many_quantities = 20;
+
   std::size_t numbers = 0;
   std::size_t texts = 0;
-  std::size_t codes = 0;  ///< Digits with a leading zero, such as postal codes.
+  std::size_t codes = 0;       ///< Digits with a leading zero, such as postal codes.
+  std::size_t quantities = 0;  ///< Among the texts.
+  std::set<std::string> some_quantities;
   int width = 1;
   bool ragged = false;
 
@@ -71,7 +85,12 @@ struct Tally {
     if (cell.bytes.empty()) return;
     if (cell.kind == Cell::Kind::text) {
       const std::string_view text = cell.bytes;
-      ++(looks_numeric(text) ? numbers : texts);
+      const bool is_number = looks_numeric(text);
+      ++(is_number ? numbers : texts);
+      if (!is_number && is_quantity(text)) {
+        ++quantities;
+        if (some_quantities.size() < many_quantities) some_quantities.emplace(text);
+      }
       codes +=
           text.size() > 1 && text[0] == '0' && text.find_first_not_of("0123456789") == text.npos;
     } else if (cell.kind == Cell::Kind::bytes_list) {
@@ -85,8 +104,13 @@ struct Tally {
     }
   }
 
-  /// A few stray texts do not make a column text: they are reported when it is read.
-  int guess() const { return numbers >= 4 * texts && 20 * codes <= numbers && !ragged ? width : 0; }
+  /// A few stray texts or units do not make a column text: they are reported when it is read.
+  /// A column that starts empty may turn out to be anything, and text holds anything.
+  int guess() const {
+    const std::size_t measured = some_quantities.size() == many_quantities ? quantities : 0;
+    const std::size_t all = numbers + measured;
+    return all > 0 && all >= 4 * (texts - measured) && 20 * codes <= all && !ragged ? width : 0;
+  }
 };
 
 }  // namespace
@@ -137,8 +161,7 @@ std::vector<ColumnGuess> guess_columns(const DataSpec& data) {
   }
   std::vector<ColumnGuess> guesses;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    // A column that starts empty may turn out to be anything, and text holds anything.
-    guesses.push_back({names[i], tallies[i].numbers == 0 ? 0 : tallies[i].guess()});
+    guesses.push_back({names[i], tallies[i].guess()});
   }
   return guesses;
 }

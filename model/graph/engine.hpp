@@ -46,7 +46,7 @@ class Engine {
   void set_input(NodeId node, RowRange rows, const float* values);
   void forward(RowRange rows);
   /// Supplies a gradient from a consumer that runs elsewhere. Call it in the same order each time.
-  void add_gradient(NodeId node, RowRange rows, const float* gradient);
+  void add_gradient(NodeId node, RowRange rows, const float* from);
   void backward(RowRange rows);
 
   /// False for a node that is fused with the next, and leaves no value.

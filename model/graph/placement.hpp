@@ -44,7 +44,7 @@ struct Binding {
 Binding bind(const Model& model, const Segment& segment, const WorkerDevices& devices);
 
 /// Floating-point operations of a training step, for one example.
-double training_flops(const Model& model, NodeId node);
+double training_flops(const Model& model, NodeId id);
 
 /// The balanced cut of `device: auto`: a device for each node.
 std::vector<DeviceName> balance(const Model& model, const WorkerDevices& devices);

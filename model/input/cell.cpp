@@ -28,7 +28,8 @@ std::string why_no_number(std::string_view text, Decimal decimal) {
     return " could have a decimal mark or a thousands mark; set `data.decimal`";
   }
   if (!looks_numeric(text)) {
-    return " is not a number. Fix the cell, add it to `data.missing`, list the column as a "
+    return " is not a number. Fix the cell or remove its unit, add it to `data.missing`, list the "
+           "column as a "
            "vocabulary under `features`, or set `data.skip_bad_rows`";
   }
   return fmt::format(

@@ -74,7 +74,7 @@ class Detector {
 
   Choice choose(const std::vector<Sample>& samples) const {
     if (options_.columns.empty()) {
-      const Choice named = find_header(samples, request_.wanted);
+      Choice named = find_header(samples, request_.wanted);
       if (named.sample != nullptr) return named;
       const auto width = [](const Sample& sample) { return sample.records.front().cells.size(); };
       const Names& first = std::ranges::max_element(samples, {}, width)->records.front().cells;

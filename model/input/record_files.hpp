@@ -82,7 +82,7 @@ class RecordFiles {
     std::unique_ptr<RecordFormat> format;
   };
 
-  const RecordFormat& format(std::size_t file) const;
+  const RecordFormat& format(std::size_t index) const;
 
   std::vector<std::string> paths_;
   RecordOptions options_;

@@ -11,7 +11,7 @@ namespace troupe {
 MetricValues evaluate(TrainedModel& trained, const EvalSet& set, const Log& log);
 
 /// Writes CSV with a row for each row of the data.
-void write_predictions(TrainedModel& trained, const DataSet& data, std::ostream& out,
+void write_predictions(TrainedModel& trained, const DataSet& source, std::ostream& out,
                        const Log& log);
 
 }  // namespace troupe

@@ -54,7 +54,7 @@ void run_exporter(const ExporterSpec& exporter, Workspace& workspace, TrainedMod
   const std::string folder = workspace.job().model_dir + "/export/" + exporter.name;
   std::vector<std::string> earlier;
   for (const std::string& name : files.list(folder)) {
-    if (name.starts_with("temp-")) files.remove(folder + "/" + name);
+    if (name.starts_with("temp-")) files.remove(fmt::format("{}/{}", folder, name));
     if (name.size() == 10 && name.find_first_not_of("0123456789") == std::string::npos)
       earlier.push_back(name);
   }

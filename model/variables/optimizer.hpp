@@ -46,7 +46,7 @@ class Optimizer {
   /// Updates weights [begin, end). Returns false if anything stopped being finite.
   virtual bool update(const OptimizerStep& step, const DenseUpdate& update, std::size_t begin,
                       std::size_t end) const = 0;
-  virtual bool update_rows(const OptimizerStep& step, const RowUpdate& update) const;
+  virtual bool update_rows(const OptimizerStep& step, const RowUpdate& rows) const;
 
   /// Sets the fresh slots of weights that a warm start brought without any.
   virtual void adopt(const OptimizerStep& /*step*/, std::span<const float> /*weights*/,

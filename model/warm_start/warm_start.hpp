@@ -31,7 +31,7 @@ class WarmStart {
     std::optional<Remap> columns;
   };
 
-  Load plan(std::size_t variable) const;
+  Load plan(std::size_t index) const;
   std::optional<Remap> remap(const std::string& name, const std::vector<std::string>& values) const;
   void plan_remaps(Load& load) const;
   std::vector<std::string> find_slots(const Load& load) const;

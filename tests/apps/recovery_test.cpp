@@ -14,6 +14,7 @@ void run_with_kills(const Folder& folder, const ClusterShape& shape, Words chang
   LocalCluster tasks(folder, shape, as_flags(changes));
   tasks.start_all();
   std::vector<TaskId> all;
+  all.reserve(tasks.cluster.addresses.size());
   for (const auto& entry : tasks.cluster.addresses) all.push_back(entry.first);
   for (int step = 0; const auto& victims : {{worker}, {ps}, {chief}, all}) {
     await_path(folder / fmt::format("model/checkpoint-{}", step += 60));

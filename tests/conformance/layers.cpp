@@ -64,8 +64,7 @@ const std::vector<std::string> networks{
     "layers: [" + dense +
         "{type: tanh}], head: [{name: one, classes: 3}, {name: two, inputs: a, weight: 0.4}]",
     // Over a million weights, so that a card overlaps its copies and replays nothing.
-    "layers: [{type: dense, units: 1100, activation: tanh}, {type: dense, units: 1000, activation: "
-    "tanh}]"};
+    "hidden_units: [1100, 1000], activation: tanh"};
 
 /// One batch through a whole model.
 class Runner {

@@ -26,6 +26,29 @@ TEST_CASE("types, scales and classes are inferred, and a column of ids is left o
   CHECK(encoding.notes.size() == 2);
 }
 
+TEST_CASE("numbers with units are refused, and two spellings of a value are pointed out") {
+  const auto infer = [](const std::function<std::string(int)>& cell) {
+    const Folder folder;
+    std::string text = "x,y\n";
+    for (int i = 0; i < 100; ++i) text += fmt::format("{},{}\n", cell(i), i % 2);
+    folder.write("a.csv", text);
+    return Workspace(folder.job("data: {train: a.csv, label: y}\nmodel: {}"), disk(), ignore)
+        .model()
+        .encoding;
+  };
+  CHECK_HAS(error_of([&] { infer([](int i) { return fmt::format("{} kg", 50 + i / 2); }); }),
+            "a.csv:2: column 1 (x): \"50 kg\"");
+  CHECK_HAS(error_of([&] {
+              infer([](int i) { return fmt::format("{}.5{}", i, i % 2 == 0 ? "" : "-"); });
+            }),
+            "a.csv:3");
+  CHECK(infer([](int i) { return i < 30 ? "36 months" : "60 months"; })
+            .features.at(0)
+            .values.size() == 2);
+  CHECK_HAS(infer([](int i) { return i < 30 ? "Oslo" : "oslo."; }).notes.at(0),
+            R"("Oslo" and "oslo.")");
+}
+
 TEST_CASE("three keys make a regression that predicts in the label's units, by column name") {
   const Folder folder;
   Random random(1);

@@ -78,10 +78,8 @@ std::string fixture(const std::string& name);
 
 }  // namespace troupe::test
 
-#define CHECK_HAS(text, part)                                                              \
-  do {                                                                                     \
-    const std::string whole_text = (text);                                                 \
-    const std::string wanted_part = (part);                                                \
-    CHECK_MESSAGE(whole_text.find(wanted_part) != std::string::npos, "no \"", wanted_part, \
-                  "\" in: ", whole_text);                                                  \
-  } while (false)
+/// What a text lacks; empty if it has the part.
+inline std::string lack_of(const std::string& text, const std::string& part) {
+  return text.find(part) == std::string::npos ? fmt::format("no `{}` in: {}", part, text) : "";
+}
+#define CHECK_HAS(...) CHECK(lack_of(__VA_ARGS__) == "")
