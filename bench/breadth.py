@@ -30,14 +30,11 @@ TABLE_ROWS, TABLE_WIDTH = 4_000_000, 128  # With Adagrad's slots, 4.1 GB.
 
 
 def command(*words: object) -> Json:
+    # A child of this process would count its memory too.
+    timer = ["/usr/bin/time", "--format=%M", *map(str, words)]
     began = time.monotonic()
-    process = subprocess.Popen(
-        list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise RuntimeError(f"{words} failed")
-    return {"seconds": time.monotonic() - began, "mib": usage.ru_maxrss // 1024}
+    done = subprocess.run(timer, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return {"seconds": time.monotonic() - began, "mib": int(done.stderr.split()[-1]) // 1024}
 
 
 def write_table(name: str, header: list[str], rows: np.ndarray, form: str) -> Json:

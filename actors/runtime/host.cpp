@@ -1,5 +1,7 @@
 #include "actors/runtime/host.hpp"
 
+#include "model/workspace.hpp"
+
 #include <mutex>
 
 namespace troupe {
@@ -12,7 +14,9 @@ void Host::log(const TaskId& task, const std::string& line) const {
 int Host::threads_of(const TaskId& task) const {
   if (options().threads > 0) return options().threads;
   // A ps beside trainers works while one of them waits for it, and so takes that one's share.
+  // In sync mode they all wait.
   std::size_t sharers = cluster().neighbours(task, cluster().trainers()).size();
+  if (task.role == Role::ps && workspace().job().train.mode == Mode::sync) sharers = 1;
   if (task.role == Role::ps)
     sharers = std::max(sharers, cluster().neighbours(task, cluster().tasks(Role::ps)).size());
   return std::max(1, available_cores() / static_cast<int>(std::max<std::size_t>(sharers, 1)));

@@ -69,8 +69,12 @@ BatchCost BatchCost::of(const JobStatus& status) {
 BatchCost BatchCost::measure(Workspace& workspace) {
   Job job = endless(workspace.job());
   job.data.shuffle = workspace.job().data.shuffle;
-  Simulation simulation(
-      std::move(job), {.cluster = {1, 1}, .costs = {.uses_stopwatch = true}, .lender = &workspace});
+  // What the network costs is added by the forecast.
+  const Costs alone{.bytes_per_second = 1e12,
+                    .seconds_per_message = 0,
+                    .seconds_per_byte = 0,
+                    .uses_stopwatch = true};
+  Simulation simulation(std::move(job), {.cluster = {1, 1}, .costs = alone, .lender = &workspace});
   // The ps reports each second; stopping just after a report keeps its figure and the trainer's
   // alike.
   Simulation::Outcome outcome;

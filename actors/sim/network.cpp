@@ -136,7 +136,8 @@ void Network::transmit(const std::shared_ptr<Connection>& connection, std::size_
   if (message.bytes() > most_unqueued_bytes) {
     const Duration on_wire = from_seconds(bytes / costs.bytes_per_second);
     sender.sending_until = std::max(sender.sending_until, world_.now()) + on_wire;
-    end.port->receiving_until = std::max(end.port->receiving_until, world_.now()) + on_wire;
+    // Booked from the end of a long step, the receiver's wire would stand idle until then.
+    end.port->receiving_until = std::max(end.port->receiving_until, world_.common_time()) + on_wire;
     arrival = std::max({arrival, sender.sending_until, end.port->receiving_until});
   }
   end.last_arrival = std::max(end.last_arrival, arrival + latency());

@@ -18,6 +18,8 @@ class World {
 
   /// Within a handler, it moves on with the handler's work.
   TimePoint now() const;
+  /// When the running handler began. Other processes have got no further than that.
+  TimePoint common_time() const { return now_; }
   std::uint64_t random();
   /// In [0, 1).
   double chance();

@@ -13,7 +13,8 @@ void Feeder::assign(const std::vector<LaneState>& lanes, std::size_t ps_count) {
     const std::tuple key(lane.number, lane.position.stream, lane.position.streams);
     readers_.insert(earlier.extract(key));
     sources_.push_back(
-        {lane, &readers_.try_emplace(key, data_, batching_, lane.position).first->second});
+        {lane,
+         &readers_.try_emplace(key, data_, batching_, lane.position, team_.size()).first->second});
   }
   // A batch that some variables have had already is finished first.
   if (model_.job.train.mode == Mode::async)

@@ -20,7 +20,8 @@ import tf_estimator
 
 def main() -> None:
     tf = tf_estimator.tf = tensorflow.compat.v1
-    args = argparse.Namespace(workload=sys.argv[1], data=Path(sys.argv[2]), workers=1, sync=False)
+    args = argparse.Namespace(workload=sys.argv[1], data=Path(sys.argv[2]), workers=1)
+    args.sync = args.canned = False
     session = tf.ConfigProto(intra_op_parallelism_threads=len(os.sched_getaffinity(0)))
     with tempfile.TemporaryDirectory() as model_dir:
         config = tf.estimator.RunConfig(model_dir, session_config=session)

@@ -19,16 +19,18 @@ class Sine final : public troupe::Layer {
   }
 
   void backward(const troupe::Pass& pass) const override {
+    const troupe::Target& of_input = pass.input_gradients[0];
+    const troupe::Target& of_frequency = pass.variable_gradients[0];
     for (int c = 0; c < pass.output.cols; ++c) {
       const float frequency = pass.variables[0](0, c);
       float total = 0;
       for (int r = 0; r < pass.rows(); ++r) {
         const float x = pass.inputs[0](r, c);
         const float slope = pass.output_gradient(r, c) * std::cos(frequency * x);
-        troupe::give(pass.input_gradients[0], r, c, slope * frequency);
+        if (troupe::is_wanted(of_input)) of_input.store(r, c, slope * frequency);
         total += slope * x;
       }
-      troupe::give(pass.variable_gradients[0], 0, c, total);
+      if (troupe::is_wanted(of_frequency)) of_frequency.store(0, c, total);
     }
   }
 

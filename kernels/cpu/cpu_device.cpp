@@ -14,6 +14,7 @@ constexpr std::size_t multiply_adds_per_piece = std::size_t{256} * 1024;
 
 /// Rows of a product per block: what they need of the first factor then stays in the L2 cache.
 constexpr int most_block_rows = 516;
+constexpr std::size_t most_cached_floats = std::size_t{256} * 1024;
 
 int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
 
@@ -38,10 +39,14 @@ class CpuDevice final : public Device {
         static_cast<int>(std::clamp<std::size_t>(work / multiply_adds_per_piece, 1, team_.size()));
     // Cutting rows repeats the packing of the second factor, so columns are cut first.
     int bands = ceil_div(out.rows, most_block_rows);
+    // A kernel's gradient is cut as its update is, by rows, so that it stays in one core's cache.
+    if (product.transpose_a && row_tiles >= 8 * threads)
+      bands = static_cast<int>(round_up(bands, threads));
     while (bands < row_tiles && !shares_evenly(bands * col_tiles, threads)) ++bands;
-    // Rows of the factor that lie a multiple of 512 bytes apart would evict each other from the
-    // cache.
-    const bool packs = product.transpose_a && product.a.stride % 128 == 0 && col_tiles > 2;
+    // Read by columns, rows that lie a multiple of 512 bytes apart evict each other from the cache,
+    // and a factor that is larger than the cache comes from memory a few bytes at a time.
+    const bool packs = product.transpose_a && col_tiles > 2 &&
+                       (product.a.stride % 128 == 0 || product.a.size() > most_cached_floats);
     if (packs) pack_transposed(product.a);
 
     const auto block = [&](int index) {

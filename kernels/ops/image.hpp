@@ -20,6 +20,7 @@ struct Slide {
   TROUPE_KERNEL int end_pixel(int step) const {
     return origin(step) + window < size ? origin(step) + window : size;
   }
+  TROUPE_KERNEL bool halves() const { return window == 2 && stride == 2 && size == 2 * steps; }
   /// The steps whose window covers a pixel.
   TROUPE_KERNEL int first_step(int pixel) const {
     const int excess = pixel + padding - window;
@@ -42,6 +43,8 @@ struct Windows {
     const int line = row / width;
     return {line / height, line % height, row % width};
   }
+  /// Whether they are the usual pool's: two by two, with no overlap and nothing left over.
+  TROUPE_KERNEL bool halve() const { return down.halves() && across.halves(); }
   TROUPE_KERNEL Pixel input_pixel(int row) const { return locate(row, down.size, across.size); }
   TROUPE_KERNEL Pixel output_pixel(int row) const { return locate(row, down.steps, across.steps); }
   TROUPE_KERNEL int input_row(int image, int y, int x) const {
@@ -143,7 +146,31 @@ struct MaxPool {
   Matrix winners;  ///< Like `out`, it receives the tap of each maximum; the first one wins a tie.
   Windows windows;
   template <class Team>
+  TROUPE_KERNEL void halve(int r, Team team) const {
+    const int channels = in.cols;
+    for (int x = 0; x < windows.across.steps; ++x) {
+      const float* upper = in.row(2 * (r * windows.across.size + x));
+      const float* lower = upper + windows.across.size * in.stride;
+      float* top = &out.matrix(r, x * channels);
+      float* winner = &winners(r, x * channels);
+      team.each(channels, [&](int c) {
+        const float tap0 = upper[c];
+        const float tap1 = upper[channels + c];
+        const float tap2 = lower[c];
+        const float tap3 = lower[channels + c];
+        const float high = tap1 > tap0 ? tap1 : tap0;
+        const float low = tap3 > tap2 ? tap3 : tap2;
+        const float high_tap = tap1 > tap0 ? 1.0F : 0.0F;
+        const float low_tap = tap3 > tap2 ? 3.0F : 2.0F;
+        top[c] = low > high ? low : high;
+        winner[c] = low > high ? low_tap : high_tap;
+      });
+    }
+  }
+
+  template <class Team>
   TROUPE_KERNEL void row(int r, Team team) const {
+    if (windows.halve()) return halve(r, team);
     for (Pixel step{r / windows.down.steps, r % windows.down.steps, 0};
          step.x < windows.across.steps; ++step.x) {
       float* top = &out.matrix(r, step.x * in.cols);
@@ -197,7 +224,25 @@ struct PoolGradient {
   Matrix winners;  ///< MaxPool's; null for an average.
   Windows windows;
   template <class Team>
+  TROUPE_KERNEL void undo_halving(int r, Team team) const {
+    const int channels = dy.cols;
+    const float left_tap = r % 2 == 0 ? 0.0F : 2.0F;
+    for (int x = 0; x < windows.across.steps; ++x) {
+      const float* from = dy.row(r / 2 * windows.across.steps + x);
+      const float* winner = winners.row(r / 2 * windows.across.steps + x);
+      float* to = &out.matrix(r, 2 * x * channels);
+      team.each(channels, [&](int c) {
+        const float value = from[c];
+        const float tap = winner[c];
+        to[c] = tap == left_tap ? value : 0.0F;
+        to[channels + c] = tap == left_tap + 1 ? value : 0.0F;
+      });
+    }
+  }
+
+  template <class Team>
   TROUPE_KERNEL void row(int r, Team team) const {
+    if (windows.halve() && winners.data != nullptr && !out.accumulate) return undo_halving(r, team);
     Pixel pixel{r / windows.down.size, r % windows.down.size, 0};
     begin_sum(out, r, team);
     team.meet();

@@ -141,9 +141,7 @@ void Encoder::append_numbers(const Step& step, const Row& row, Examples& example
   const Feature& feature = *step.feature;
   const std::size_t column = step.columns.front();
   if (feature.width == 1) {
-    const auto value = row.number(column);
-    examples.numeric.push_back(value ? scaled(feature, 0, *value, column) : 0.0F);
-    return;
+    return examples.numeric.push_back(scaled(feature, 0, row.number(column), column));
   }
   int count = 0;
   row.each_number(column, feature.separator, [&](float value) {
@@ -244,19 +242,20 @@ void Encoder::append_labels(const Row& row, Examples& examples) const {
   for (std::size_t head = 0; head < label_columns_.size(); ++head) {
     const Label& label = encoding_.labels[head];
     const std::size_t column = label_columns_[head];
-    std::optional<float> value;
+    float value = NAN;
     if (label.classes.empty()) {
       value = row.number(column);
     } else if (const std::string text = row.token(column); !text.empty()) {
       value = encode_class(head, text, row.decimal);
     }
-    if (!value)
+    if (std::isnan(value))
       throw BadRow{"the label is missing. Fill it in, or set `data.skip_bad_rows`", column};
-    examples.labels.push_back((*value - label.mean) / label.stddev);
+    examples.labels.push_back((value - label.mean) / label.stddev);
   }
-  const std::optional<float> weight = weight_column_ ? row.number(*weight_column_) : 1.0F;
-  if (!weight || *weight < 0) throw BadRow{"the weight is missing or negative", weight_column_};
-  examples.labels.push_back(*weight);
+  const float weight = weight_column_ ? row.number(*weight_column_) : 1.0F;
+  if (std::isnan(weight) || weight < 0)
+    throw BadRow{"the weight is missing or negative", weight_column_};
+  examples.labels.push_back(weight);
 }
 
 Examples Encoder::from_arrays(Arrays arrays, const std::string& name) const {

@@ -21,7 +21,7 @@ void read_numbers(const Survey& survey, const Row& row, std::vector<float>& numb
     if (column.is_label && row.cells[i].bytes.empty()) {
       throw BadRow{"the label is missing. Fill it in, or set `data.skip_bad_rows`", i};
     }
-    if (column.moments.size() == 1) numbers.push_back(row.number(i).value_or(NAN));
+    if (column.moments.size() == 1) numbers.push_back(row.number(i));
     if (column.moments.size() > 1) {
       row.each_number(i, column.separator, [&](float value) { numbers.push_back(value); });
     }

@@ -58,13 +58,6 @@ struct Pass {
 
 inline bool is_wanted(const Target& gradient) { return gradient.matrix.data != nullptr; }
 
-/// For a layer that runs on the CPU alone: gives one element its gradient, if that is wanted.
-inline void give(const Target& gradient, int row, int col, float value) {
-  if (!is_wanted(gradient)) return;
-  float& element = gradient.matrix(row, col);
-  element = gradient.accumulate ? element + value : value;
-}
-
 /// The ONNX values that a layer computes from. Each input is [examples, width].
 struct OnnxInputs {
   std::span<const Shape> shapes;

@@ -8,27 +8,41 @@
 
 namespace troupe {
 
-/// Reads all blocks in file order, calls `work` on several at once, and hands the results to `take`
-/// in that order until it returns false. Only a few blocks are in memory at a time.
+/// Calls `work` on up to `threads` of the blocks that `next` gives, and hands the results to `take`
+/// in their order until it returns false. Only a few blocks are in memory at a time.
 template <class Work, class Take>
-void each_block_in_parallel(const RecordFiles& files, const Work& work, const Take& take) {
-  const auto ahead = static_cast<std::size_t>(available_cores());
+void each_block_in_parallel(FunctionRef<bool(Block&)> next, int threads, const Work& work,
+                            const Take& take) {
   std::deque<std::future<std::invoke_result_t<Work, Block&>>> running;
   const auto take_oldest = [&] {
     auto result = running.front().get();
     running.pop_front();
     return take(std::move(result));
   };
-  for (const Chunk& chunk : files.whole_files()) {
-    RecordFiles::Reader reader(files, chunk);
-    for (Block block; reader.next(block); block = {}) {
-      running.push_back(std::async(
-          std::launch::async, [&work, own = std::move(block)]() mutable { return work(own); }));
-      if (running.size() > ahead && !take_oldest()) return;
-    }
+  const auto policy = threads > 1 ? std::launch::async : std::launch::deferred;
+  for (Block block; next(block); block = {}) {
+    running.push_back(
+        std::async(policy, [&work, own = std::move(block)]() mutable { return work(own); }));
+    if (std::ssize(running) > threads && !take_oldest()) return;
   }
   while (!running.empty() && take_oldest()) {
   }
+}
+
+/// The same for all blocks of the files, in file order and on all cores.
+template <class Work, class Take>
+void each_block_in_parallel(const RecordFiles& files, const Work& work, const Take& take) {
+  const std::vector<Chunk> chunks = files.whole_files();
+  auto chunk = chunks.begin();
+  std::optional<RecordFiles::Reader> reader;
+  const auto next = [&](Block& block) {
+    while (!reader || !reader->next(block)) {
+      if (chunk == chunks.end()) return false;
+      reader.emplace(files, *chunk++);
+    }
+    return true;
+  };
+  each_block_in_parallel(next, available_cores(), work, take);
 }
 
 }  // namespace troupe

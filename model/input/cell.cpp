@@ -38,9 +38,14 @@ std::string why_no_number(std::string_view text, Decimal decimal) {
       decimal == Decimal::comma ? "comma" : "point");
 }
 
-float to_number(const Row& row, std::size_t column, std::string_view text) {
+[[noreturn, gnu::noinline]] void refuse(std::size_t column, std::string_view text,
+                                        Decimal decimal) {
+  throw BadRow{in_quotes(text) + why_no_number(text, decimal), column};
+}
+
+[[gnu::flatten]] float to_number(const Row& row, std::size_t column, std::string_view text) {
   if (const auto number = parse_number<float>(text, row.decimal)) return *number;
-  throw BadRow{in_quotes(text) + why_no_number(text, row.decimal), column};
+  refuse(column, text, row.decimal);
 }
 
 // Lists of numbers may be stored packed or one by one.
@@ -156,16 +161,16 @@ void Row::each_number(std::size_t column, char separator, FunctionRef<void(float
   }
 }
 
-std::optional<float> Row::number(std::size_t column) const {
+float Row::number(std::size_t column) const {
   const Cell& cell = cells[column];
-  if (cell.bytes.empty()) return std::nullopt;
+  if (cell.bytes.empty()) return NAN;
   if (cell.kind == Cell::Kind::text) return to_number(*this, column, cell.bytes);
   std::optional<float> only;
   each_number(column, 0, [&](float value) {
     if (only) throw BadRow{"there are several values where one is expected", column};
     only = value;
   });
-  return only && std::isnan(*only) ? std::nullopt : only;
+  return only.value_or(NAN);
 }
 
 std::string Row::token(std::size_t column) const {

@@ -58,8 +58,8 @@ struct Row {
                   FunctionRef<void(std::string_view)> visit) const;
   void each_number(std::size_t column, char separator, FunctionRef<void(float)> visit) const;
 
-  /// The one number of a cell, if it has any.
-  std::optional<float> number(std::size_t column) const;
+  /// The one number of a cell, or NaN. An optional would cost as much as the parsing.
+  float number(std::size_t column) const;
   /// The one value of a cell as text; empty if it has none.
   std::string token(std::size_t column) const;
   std::int64_t integer(std::size_t column, std::string_view token) const;

@@ -6,24 +6,6 @@
 #include "model/names.hpp"
 
 namespace troupe {
-namespace {
-
-void append(Examples& all, const Examples& part) {
-  const auto extend = [](auto& to, const auto& from) {
-    to.insert(to.end(), from.begin(), from.end());
-  };
-  const auto base = static_cast<std::uint32_t>(all.ids.size());
-  for (const std::uint32_t start : std::span(part.id_starts).subspan(1)) {
-    all.id_starts.push_back(base + start);
-  }
-  extend(all.ids, part.ids);
-  extend(all.numeric, part.numeric);
-  extend(all.labels, part.labels);
-  all.rows += part.rows;
-  all.skipped_rows += part.skipped_rows;
-}
-
-}  // namespace
 
 Dataset::Dataset(const DataSet& data, const DataSpec& spec, const Encoding& encoding,
                  bool with_labels, Log log, std::optional<Arrays> loaded)
@@ -69,8 +51,11 @@ std::shared_ptr<const Dataset> Dataset::first_rows() const {
   return sample;
 }
 
-void Dataset::decode(Block& block, Examples& into) const {
-  into.skipped_rows += files_->each_row(block, [&](const Row& row) { encoder_.append(row, into); });
+std::shared_ptr<const Examples> Dataset::decode(Block& block) const {
+  auto part = std::make_shared<Examples>(encoder_.empty_examples());
+  part->skipped_rows =
+      files_->each_row(block, [&](const Row& row) { encoder_.append(row, *part); });
+  return part;
 }
 
 std::shared_ptr<const Examples> Dataset::resident() const {
@@ -82,7 +67,7 @@ std::shared_ptr<const Examples> Dataset::resident() const {
     loaded_.reset();
   } else {
     each_part([&](const std::shared_ptr<const Examples>& part) {
-      append(all, *part);
+      all.append(*part);
       return true;
     });
   }
@@ -96,13 +81,8 @@ void Dataset::each_part(FunctionRef<bool(std::shared_ptr<const Examples>)> visit
   }
   std::size_t skipped = 0;
   each_block_in_parallel(
-      *files_,
-      [&](Block& block) {
-        auto part = std::make_shared<Examples>(encoder_.empty_examples());
-        decode(block, *part);
-        return part;
-      },
-      [&](const std::shared_ptr<Examples>& part) {
+      *files_, [&](Block& block) { return decode(block); },
+      [&](const std::shared_ptr<const Examples>& part) {
         skipped += part->skipped_rows;
         return visit(part);
       });

@@ -31,7 +31,7 @@ class Dataset {
   // For streaming.
   const RecordFiles& files() const { return *files_; }
   const Encoder& encoder() const { return encoder_; }
-  void decode(Block& block, Examples& into) const;
+  std::shared_ptr<const Examples> decode(Block& block) const;
 
  private:
   explicit Dataset(Encoder encoder) : encoder_(std::move(encoder)) {}

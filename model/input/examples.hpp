@@ -25,6 +25,7 @@ struct Examples {
   std::vector<std::uint32_t> id_starts{0};
   std::vector<std::uint64_t> ids;
 
+  void append(const Examples& part);
   std::span<const std::uint64_t> ids_at(std::size_t row, std::size_t column) const {
     const std::size_t cell = row * id_columns + column;
     return {ids.data() + id_starts[cell], ids.data() + id_starts[cell + 1]};

@@ -16,8 +16,9 @@ struct Batching {
 /// Reads one lane's batches. It keeps no position: the Lane does, so any worker can go on from it.
 class LaneReader {
  public:
-  LaneReader(const Dataset& data, const Batching& batching, const Lane& lane)
-      : batching_(batching), windows_(data, lane, batching.shuffle_seed, batching.epochs) {}
+  LaneReader(const Dataset& data, const Batching& batching, const Lane& lane, int threads)
+      : batching_(batching),
+        windows_(data, lane, batching.shuffle_seed, batching.epochs, threads) {}
 
   /// Takes the lane's next batch and moves the lane past it. At the end of the data it leaves the
   /// batch empty and returns false.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernels/random.hpp"
+#include "model/input/block_pipeline.hpp"
 
 namespace troupe {
 namespace {
@@ -17,12 +18,14 @@ void shuffle(std::vector<T>& items, std::uint64_t key) {
 }  // namespace
 
 WindowStream::WindowStream(const Dataset& data, const Lane& lane,
-                           std::optional<std::uint64_t> shuffle_seed, std::uint64_t epochs)
+                           std::optional<std::uint64_t> shuffle_seed, std::uint64_t epochs,
+                           int threads)
     : data_(data),
       stream_(lane.stream),
       streams_(lane.streams),
       shuffle_seed_(shuffle_seed),
-      epochs_(epochs) {}
+      epochs_(epochs),
+      threads_(threads) {}
 
 WindowStream::~WindowStream() { abandoned_ = true; }
 
@@ -67,6 +70,23 @@ void WindowStream::deal_chunks(std::uint64_t epoch) {
   for (std::size_t i = stream_; i < all.size(); i += streams_) chunks_.push_back(all[i]);
 }
 
+bool WindowStream::read_block(Block& block) {
+  for (WindowStart& at = reader_at_; at.chunk < chunks_.size() && !abandoned_;
+       at = {at.epoch, at.chunk + 1, 0}) {
+    if (!reader_) {
+      reader_ = std::make_unique<RecordFiles::Reader>(data_.files(), chunks_[at.chunk]);
+      for (std::uint64_t skipped = 0; skipped < at.block && !abandoned_; ++skipped)
+        reader_->next(block);
+    }
+    if (reader_->next(block)) {
+      ++at.block;
+      return true;
+    }
+    reader_.reset();
+  }
+  return false;
+}
+
 void WindowStream::decode(Window& window) {
   deal_chunks(window.start.epoch);
   auto examples = std::make_shared<Examples>(data_.encoder().empty_examples());
@@ -76,24 +96,20 @@ void WindowStream::decode(Window& window) {
   examples->ids.reserve(expected * examples->id_columns);
 
   if (reader_at_ != window.start) reader_.reset();
-  WindowStart& at = reader_at_ = window.start;
-  Block block;
-  for (std::size_t bytes = 0; bytes < window_bytes && at.chunk < chunks_.size() && !abandoned_;) {
-    if (!reader_) {
-      reader_ = std::make_unique<RecordFiles::Reader>(data_.files(), chunks_[at.chunk]);
-      for (std::uint64_t skipped = 0; skipped < at.block && !abandoned_; ++skipped)
-        reader_->next(block);
-    }
-    if (reader_->next(block)) {
-      bytes += block.bytes.size();
-      data_.decode(block, *examples);
-      ++at.block;
-    } else {
-      reader_.reset();
-      at = {at.epoch, at.chunk + 1, 0};
-    }
-  }
-  if (at.chunk < chunks_.size()) window.next = at;
+  reader_at_ = window.start;
+  std::size_t bytes = 0;
+  each_block_in_parallel(
+      [&](Block& block) {
+        if (bytes >= window_bytes || !read_block(block)) return false;
+        bytes += block.bytes.size();
+        return true;
+      },
+      threads_, [&](Block& block) { return data_.decode(block); },
+      [&](const std::shared_ptr<const Examples>& part) {
+        examples->append(*part);
+        return true;
+      });
+  if (reader_at_.chunk < chunks_.size()) window.next = reader_at_;
   last_rows_ = examples->rows;
   window.examples = std::move(examples);
 }

@@ -22,7 +22,7 @@ class WindowStream {
   static constexpr std::size_t window_bytes = std::size_t{8} << 20U;
 
   WindowStream(const Dataset& data, const Lane& lane, std::optional<std::uint64_t> shuffle_seed,
-               std::uint64_t epochs);
+               std::uint64_t epochs, int threads);
   WindowStream(const WindowStream&) = delete;
   WindowStream& operator=(const WindowStream&) = delete;
   ~WindowStream();
@@ -32,6 +32,7 @@ class WindowStream {
 
  private:
   Window load(const WindowStart& start);
+  bool read_block(Block& block);
   void decode(Window& window);
   void deal_chunks(std::uint64_t epoch);
 
@@ -40,6 +41,7 @@ class WindowStream {
   std::uint64_t streams_;
   std::optional<std::uint64_t> shuffle_seed_;
   std::uint64_t epochs_;
+  int threads_;
   Window current_;
 
   // Only one load runs at a time, and it has these to itself.

@@ -40,7 +40,10 @@ TEST_CASE_FIXTURE(Starved, "a run starved of input is told so") {
 }
 
 TEST_CASE_FIXTURE(Starved, "a slow worker is named") {
-  CHECK_HAS(diagnose(4).finding, "one slow worker: worker 1");
+  const Diagnosis diagnosis = diagnose(4);
+  CHECK_HAS(diagnosis.finding, "one slow worker: worker 1");
+  CHECK(forecast(workspace, diagnosis.remedied) / forecast(workspace, diagnosis.as_run) ==
+        doctest::Approx(4 / 3.25).epsilon(0.03));
 }
 
 TEST_CASE_FIXTURE(Starved, "a run starved of ps is told so, and what more of them would give") {

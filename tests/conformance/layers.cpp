@@ -53,8 +53,10 @@ const std::vector<std::string> networks{
     "layers: [" + conv + "{type: max_pool}]",
     "layers: [" + conv +
         "{type: conv2d, filters: 70, kernel_size: [2, 4], padding: same, activation: tanh}]",
-    "layers: [" + conv + "{type: conv2d, filters: 5, activation: tanh}, {type: max_pool}]",
+    "layers: [" + conv +
+        "{type: conv2d, filters: 5, kernel_size: [2, 3], activation: tanh}, {type: max_pool}]",
     "layers: [" + conv + "{type: tanh}, {type: max_pool}]",
+    "layers: [" + dense + "{type: reshape, shape: [2, 2, 3]}, {type: max_pool}]",
     "layers: [" + conv + "{type: max_pool, pool_size: 3, strides: 2, padding: same}]",
     "layers: [" + conv +
         "{type: average_pool, pool_size: 3, strides: [2, 1], padding: same}, {type: batch_norm}, "

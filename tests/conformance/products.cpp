@@ -39,7 +39,7 @@ double activated(Activation kind, double x) {
 void check_product(Device& device, Random& random, double tolerance) {
   const auto size = [&] { return draw(random, 1, std::array{3, 20, 70, 140}[random() % 4]); };
   const int rows = size();
-  const int cols = size();
+  const int cols = random() % 4 == 0 ? 16 * draw(random, 1, 5) : size();
   const int depth = random() % 10 == 0 ? draw(random, 500, 1100) : size();
   Product product{.transpose_a = random() % 2 == 0, .transpose_b = random() % 2 == 0};
   const Operand a(device, random, product.transpose_a ? depth : rows,

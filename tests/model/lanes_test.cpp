@@ -29,7 +29,7 @@ void check_coverage(Workspace& workspace, int rows, Random& random, int resumpti
   std::vector<int> uses(rows);
   Batch batch;
   for (std::size_t i = 0; i < lanes.size(); ++i) {
-    std::optional<LaneReader> reader(std::in_place, data, batching, lanes[i]);
+    std::optional<LaneReader> reader(std::in_place, data, batching, lanes[i], draw(random, 1, 3));
     while (reader->next(lanes[i], batch)) {
       for (const RowRef& row : batch.rows)
         ++uses.at(static_cast<int>(row.examples->numeric[row.index]));
@@ -38,7 +38,7 @@ void check_coverage(Workspace& workspace, int rows, Random& random, int resumpti
       split_lanes(rest, lanes.size() < 6 ? 2 : 1);
       lanes[i] = rest.front();
       lanes.insert(lanes.end(), rest.begin() + 1, rest.end());
-      reader.emplace(data, batching, lanes[i]);
+      reader.emplace(data, batching, lanes[i], draw(random, 1, 3));
     }
   }
   CHECK(std::ranges::count(uses, 2) == rows);
@@ -76,7 +76,7 @@ TEST_CASE("rows come in file order, or shuffled anew in each epoch") {
     Workspace workspace(folder.job(numbered_job, {fmt::format("data.shuffle={}", shuffled)}),
                         disk(), ignore);
     Lane lane;
-    LaneReader reader(workspace.training_data(), workspace.batching(), lane);
+    LaneReader reader(workspace.training_data(), workspace.batching(), lane, 1);
     std::vector<std::vector<std::size_t>> epochs;
     for (Batch batch; reader.next(lane, batch);)
       std::ranges::transform(batch.rows, std::back_inserter(epochs.emplace_back()), &RowRef::index);

@@ -77,6 +77,7 @@ struct Tile {
   const int* row_offsets;  ///< With `depth_offsets`, in place of the two steps.
   const int* depth_offsets;
   const float* panel;
+  Index panel_step;
   Index depth;
   const float* start;  ///< What the sums start from: the bias, the result so far, or zeros.
   Index start_stride;
@@ -86,8 +87,9 @@ struct Tile {
   bool relu;
 };
 
+// Inlined, its pointers no longer fit in the registers.
 template <bool gathers, int rows, int packets>
-void multiply_tile(const Tile& tile) {
+__attribute__((noinline)) void multiply_tile(const Tile& tile) {
   Packet sums[rows][packets];
   const Index last_cols = tile.cols - (packets - 1) * lanes;
 #pragma GCC unroll 6
@@ -104,11 +106,11 @@ void multiply_tile(const Tile& tile) {
   for (int r = 0; r < rows; ++r)
     a[r] = tile.a + (gathers ? tile.row_offsets[r] : r * tile.a_row_step);
   const float* b = tile.panel;
-  for (Index k = 0; k < tile.depth; ++k, b += packets * lanes) {
+  for (Index k = 0; k < tile.depth; ++k, b += tile.panel_step) {
     const Index at = gathers ? tile.depth_offsets[k] : k * tile.a_depth_step;
     Packet columns[packets];
 #pragma GCC unroll 4
-    for (int p = 0; p < packets; ++p) columns[p] = simd::pload<Packet>(b + p * lanes);
+    for (int p = 0; p < packets; ++p) columns[p] = simd::ploadu<Packet>(b + p * lanes);
 #pragma GCC unroll 6
     for (int r = 0; r < rows; ++r) {
       const Packet factor = simd::pset1<Packet>(a[r][at]);
@@ -150,10 +152,13 @@ void multiply_strip(const Product& product, const FirstFactor& a, const ProductB
   alignas(64) float panel[panel_depth * tile_cols];
   const int cols = strip.end_col - strip.first_col;
   const Index width = (cols + lanes - 1) / lanes * lanes;
+  // A copy pays only if it brings the rows together, and more than one tile reads them.
+  const bool in_place = !product.transpose_b && cols == width &&
+                        (product.b.stride == width || strip.end_row - strip.first_row <= tile_rows);
   if (product.transpose_b) {
     pack_transposed_panel(product.b.row_range(strip.first_col, cols).col_range(k, depth), width,
                           panel);
-  } else {
+  } else if (!in_place) {
     pack_panel(product.b.row_range(k, depth).col_range(strip.first_col, cols), width, panel);
   }
 
@@ -162,7 +167,8 @@ void multiply_strip(const Product& product, const FirstFactor& a, const ProductB
   Tile tile{};
   tile.a_row_step = product.transpose_a ? 1 : product.a.stride;
   tile.a_depth_step = a.packed != nullptr ? tile_rows : product.transpose_a ? product.a.stride : 1;
-  tile.panel = panel;
+  tile.panel = in_place ? &product.b(k, strip.first_col) : panel;
+  tile.panel_step = in_place ? product.b.stride : width;
   tile.depth = depth;
   tile.start = product.bias != nullptr ? product.bias + strip.first_col : zeros;
   tile.start_stride = resumes ? out.stride : 0;
