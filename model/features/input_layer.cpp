@@ -30,6 +30,12 @@ void prefetch(const void* start, std::size_t bytes) {
   }
 }
 
+float share_of_each(Combiner combiner, std::uint32_t count) {
+  if (count <= 1 || combiner == Combiner::sum) return 1;
+  return 1 / (combiner == Combiner::mean ? static_cast<float>(count)
+                                         : std::sqrt(static_cast<float>(count)));
+}
+
 }  // namespace
 
 InputLayer::InputLayer(const Model& model, ThreadTeam& team, std::size_t ps_count)
@@ -111,27 +117,23 @@ void InputLayer::plan() {
 }
 
 template <class Visit>
-void InputLayer::each_use(std::size_t lookup, int row, RowMemory memory, Visit visit) const {
-  const Uses& uses = uses_[lookup];
-  const auto& places = tables_[plan_.lookups[lookup].table].places;
-  for (std::uint32_t i = uses.starts[row]; i < uses.starts[row + 1]; ++i) {
-    const Place place = places[uses.rows[i]];
-    visit(memory[place.ps] + place.offset);
+void InputLayer::each_use(std::size_t lookup, Combiner combiner, int first, int end,
+                          RowMemory memory, Visit visit) const {
+  const std::uint32_t* starts = uses_[lookup].starts.data();
+  const std::uint32_t* rows = uses_[lookup].rows.data();
+  const Place* places = tables_[plan_.lookups[lookup].table].places.data();
+  for (int r = first; r < end; ++r) {
+    const float share = share_of_each(combiner, starts[r + 1] - starts[r]);
+    for (std::uint32_t i = starts[r]; i < starts[r + 1]; ++i) {
+      const Place place = places[rows[i]];
+      visit(r, memory[place.ps] + place.offset, share);
+    }
   }
 }
 
 float* InputLayer::linear_row(RowMemory memory) const {
   const Place place = tables_[plan_.linear_table()].places.front();
   return memory[place.ps] + place.offset;
-}
-
-float InputLayer::share(const InputPlan::DeepPart& part, int row) const {
-  const auto& starts = uses_[part.source].starts;
-  const auto count = static_cast<float>(starts[row + 1] - starts[row]);
-  if (count <= 1) return 1;
-  const Combiner combiner = model_.encoding.features[part.feature].combiner;
-  if (combiner == Combiner::sum) return 1;
-  return 1 / (combiner == Combiner::mean ? count : std::sqrt(count));
 }
 
 void InputLayer::fill(NodeId source, RowMemory weights, const Matrix& out) const {
@@ -170,12 +172,16 @@ void InputLayer::fill_deep(RowMemory weights, const Matrix& out, int first, int 
         std::copy_n(numbers_of(row) + part.source, part.width, to);
       } else if (part.kind == Kind::indicator) {
         for (const std::uint64_t id : row.examples->ids_at(row.index, part.source)) ++to[id];
-      } else {
-        const float scale = share(part, r);
-        each_use(part.source, r, weights,
-                 [&](const float* from) { add_scaled(to, from, scale, part.width); });
       }
     }
+  }
+  // Feature by feature, as a table's rows lie together and in the order of their first use.
+  for (const auto& part : deep_) {
+    if (part.kind != Kind::embedding) continue;
+    each_use(part.source, model_.encoding.features[part.feature].combiner, first, end, weights,
+             [to = out.col_range(part.first, part.width)](int r, const float* from, float share) {
+               add_scaled(to.row(r), from, share, to.cols);
+             });
   }
 }
 
@@ -192,10 +198,9 @@ void InputLayer::fill_wide(RowMemory weights, const Matrix& out, int first, int 
     }
   }
   for (const auto& part : plan_.wide_ids) {
-    for (int r = first; r < end; ++r) {
-      each_use(part.source, r, weights,
-               [&](const float* from) { add_scaled(out.row(r), from + part.offset, 1, units); });
-    }
+    each_use(part.source, Combiner::sum, first, end, weights, [&](int r, const float* from, float) {
+      add_scaled(out.row(r), from + part.offset, 1, units);
+    });
   }
 }
 
@@ -204,18 +209,22 @@ void InputLayer::scatter(NodeId source, const Matrix& gradient, RowMemory gradie
   // Features that share a table go to one thread, which keeps the order of the sums.
   team_.run_ranges(tables_.size(), 1 + values_per_piece / 16 / gradient.rows,
                    [&](std::size_t first, std::size_t end) {
-                     for (int r = 0; r < gradient.rows; ++r) {
-                       for (const auto& part : deep_) {
-                         if (part.kind != Kind::embedding) continue;
-                         const std::size_t table = plan_.lookups[part.source].table;
-                         if (table < first || table >= end) continue;
-                         const float scale = share(part, r);
-                         each_use(part.source, r, gradients, [&](float* to) {
-                           add_scaled(to, gradient.row(r) + part.first, scale, part.width);
-                         });
-                       }
+                     for (const auto& part : deep_) {
+                       if (part.kind != Kind::embedding) continue;
+                       const std::size_t table = plan_.lookups[part.source].table;
+                       if (table >= first && table < end)
+                         scatter_embedding(part, gradient, gradients);
                      }
                    });
+}
+
+void InputLayer::scatter_embedding(const InputPlan::DeepPart& part, const Matrix& gradient,
+                                   RowMemory gradients) const {
+  each_use(part.source, model_.encoding.features[part.feature].combiner, 0, gradient.rows,
+           gradients,
+           [from = gradient.col_range(part.first, part.width)](int r, float* to, float share) {
+             add_scaled(to, from.row(r), share, from.cols);
+           });
 }
 
 void InputLayer::scatter_wide(const Matrix& gradient, RowMemory gradients) const {
@@ -231,10 +240,9 @@ void InputLayer::scatter_wide(const Matrix& gradient, RowMemory gradients) const
     }
   }
   for (const auto& part : plan_.wide_ids) {
-    for (int r = 0; r < gradient.rows; ++r) {
-      each_use(part.source, r, gradients,
-               [&](float* to) { add_scaled(to + part.offset, gradient.row(r), 1, units); });
-    }
+    each_use(part.source, Combiner::sum, 0, gradient.rows, gradients, [&](int r, float* to, float) {
+      add_scaled(to + part.offset, gradient.row(r), 1, units);
+    });
   }
 }
 

@@ -60,13 +60,16 @@ class InputLayer {
   };
 
   void find_distinct(Table& table);
+  /// Visits each id of some examples: the example, its table row, and its share of the result.
   template <class Visit>
-  void each_use(std::size_t lookup, int row, RowMemory memory, Visit visit) const;
+  void each_use(std::size_t lookup, Combiner combiner, int first, int end, RowMemory memory,
+                Visit visit) const;
   float* linear_row(RowMemory memory) const;
   void fill_deep(RowMemory weights, const Matrix& out, int first, int end) const;
   void fill_wide(RowMemory weights, const Matrix& out, int first, int end) const;
   void scatter_wide(const Matrix& gradient, RowMemory gradients) const;
-  float share(const InputPlan::DeepPart& part, int row) const;
+  void scatter_embedding(const InputPlan::DeepPart& part, const Matrix& gradient,
+                         RowMemory gradients) const;
 
   const Model& model_;
   const InputPlan& plan_;
