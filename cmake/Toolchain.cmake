@@ -43,6 +43,7 @@ if(TROUPE_CUDA AND CMAKE_CUDA_COMPILER)
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
 else()
+  message(STATUS "Troupe is built without its CUDA back end")
   set(TROUPE_CUDA OFF)
 endif()
 

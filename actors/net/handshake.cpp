@@ -86,8 +86,7 @@ std::string judge_listener(const Exchange& exchange, const Identity& identity,
   if (!identity.credentials.accepts(exchange.listener_proof, exchange.transcript('L'))) {
     return fmt::format(
         "it has other credentials than those in {}, so the two do not share a model_dir, or it "
-        "belongs "
-        "to another job. Give all tasks one folder on a shared file system",
+        "belongs to another job. Give all tasks one folder on a shared file system",
         identity.model_dir);
   }
   const Hello theirs = read_greeting(exchange.listener);

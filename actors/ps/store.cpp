@@ -193,8 +193,7 @@ void Store::apply(std::size_t index, std::span<Contribution> parts) {
     return;
   throw Failure(
       "the gradient of {} is not finite at step {}, and no checkpoint holds it. Lower the learning "
-      "rate, "
-      "set `train.clip_norm`, or scale the inputs",
+      "rate, set `train.clip_norm`, or scale the inputs",
       unit.dense != nullptr ? model_.variables[unit.dense->slice.variable].name : "a table",
       step + 1);
 }

@@ -221,6 +221,8 @@ void Leader::dispatch(Work& work) {
   }
   ++step.answers_awaited;  // The rows' own push, or the lack of one.
   if (step.computed_awaited == 0) push_gradients();
+  // The ps read the next batch's rows while this one is computed.
+  if (overlap_ && has_tables_) return look_ahead();
   // A segment on this thread goes first, so that this overlaps its wait for the ps.
   defer_([this, ticket = step.ticket] {
     if (active_ && step_ && step_->ticket == ticket) look_ahead();

@@ -190,8 +190,7 @@ void SegmentActor::finish_computing() {
         shares_.empty() ? batch.getCount() : shares_.begin()->second.version;
     throw Failure(
         "the loss is not finite at step {}, and no checkpoint holds it. Lower the learning rate, "
-        "set "
-        "`train.clip_norm`, or scale the inputs",
+        "set `train.clip_norm`, or scale the inputs",
         assignment_.base_step + version + 1);
   }
   const bool clips = model_.job.train.clip_norm && batch.getRows() > 0;

@@ -3,12 +3,24 @@
 // Loops over table rows, which are so short that a call into a tuned kernel would cost more than
 // the work. Fixed-size groups let the compiler vectorize them for any processor.
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 #include <cstring>
 #include <numeric>
 #include <span>
 
 namespace troupe {
+
+/// Asks for a row, or the first kilobyte of a long one.
+inline void prefetch(const void* start, std::size_t bytes) {
+  constexpr std::uintptr_t line = 64;
+  const auto first = reinterpret_cast<std::uintptr_t>(start);
+  for (auto at = first & ~(line - 1); at < first + std::min<std::size_t>(bytes, 1024); at += line) {
+    __builtin_prefetch(static_cast<const char*>(start) + static_cast<std::ptrdiff_t>(at - first));
+    asm("");  // GCC drops a loop that only prefetches, and every call of it.
+  }
+}
 
 inline void add_scaled(float* __restrict to, const float* __restrict from, float scale,
                        std::size_t count) {

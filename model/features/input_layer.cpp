@@ -24,12 +24,6 @@ const std::uint8_t* pixels_of(const RowRef& row) {
   return row.examples->pixels.as<std::uint8_t>().data() + row.index * row.examples->numeric_width;
 }
 
-void prefetch(const void* start, std::size_t bytes) {
-  for (std::size_t at = 0; at < std::min<std::size_t>(bytes + 63, 1024); at += cache_line_bytes) {
-    __builtin_prefetch(static_cast<const char*>(start) + at);
-  }
-}
-
 float share_of_each(Combiner combiner, std::uint32_t count) {
   if (count <= 1 || combiner == Combiner::sum) return 1;
   return 1 / (combiner == Combiner::mean ? static_cast<float>(count)
@@ -155,6 +149,9 @@ void InputLayer::fill(NodeId source, RowMemory weights, const Matrix& out) const
 
 void InputLayer::fill_deep(RowMemory weights, const Matrix& out, int first, int end) const {
   const auto scale_pixels = best_cpu_kernels().scale_pixels;
+  // Each shuffled image lies on another page, and those are found faster all at once.
+  for (int r = first; r < end && !batch_.rows[r].examples->pixels.empty(); ++r)
+    __builtin_prefetch(pixels_of(batch_.rows[r]));
   for (int r = first; r < end; ++r) {
     const RowRef& row = batch_.rows[r];
     const RowRef& later = batch_.rows[std::min(r + rows_ahead, end - 1)];

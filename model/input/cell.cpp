@@ -29,8 +29,7 @@ std::string why_no_number(std::string_view text, Decimal decimal) {
   }
   if (!looks_numeric(text)) {
     return " is not a number. Fix the cell or remove its unit, add it to `data.missing`, list the "
-           "column as a "
-           "vocabulary under `features`, or set `data.skip_bad_rows`";
+           "column as a vocabulary under `features`, or set `data.skip_bad_rows`";
   }
   return fmt::format(
       " is not a plain float32 number with a decimal {}. Remove units and thousands marks, or set "

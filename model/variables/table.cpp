@@ -43,12 +43,6 @@ Table::Table(const Model& model, std::size_t index, const Upkeep& upkeep, Buffer
   scratch_.resize(stride_);
 }
 
-void Table::prefetch_row(const float* at) const {
-  const std::size_t reach = std::min<std::size_t>(stride_, 64);
-  for (std::size_t i = 0; i < reach; i += 16) __builtin_prefetch(at + i);
-  __builtin_prefetch(at + reach - 1);
-}
-
 void Table::initial_weights(std::uint64_t id, float* out) const {
   if (growing_ && !upkeep_.training) return std::fill(out, out + width_, 0.0F);
   for (const Part& part : parts_)
@@ -102,7 +96,7 @@ void Table::read(std::span<const std::uint64_t> ids, std::uint64_t step, float* 
     if (i + lookups_ahead < ids.size()) index_.prefetch(ids[i + lookups_ahead]);
     const std::uint32_t number = index_.find(ids[i]);
     touched_[i] = number == IdIndex::absent ? nullptr : row(number);
-    if (touched_[i] != nullptr) prefetch_row(touched_[i]);
+    if (touched_[i] != nullptr) prefetch(touched_[i], stride_ * sizeof(float));
   }
   for (std::size_t i = 0; i < ids.size(); ++i, out += width_) {
     touched_[i] == nullptr ? initial_weights(ids[i], out) : current_weights(touched_[i], step, out);
@@ -148,7 +142,7 @@ bool Table::update(std::span<const std::uint64_t> ids, const float* gradients, s
     const std::size_t known = index_.size();
     const std::uint32_t number = index_.insert(ids[i]);
     touched_[i] = number == known ? add_row(ids[i], step) : row(number);
-    prefetch_row(touched_[i]);
+    prefetch(touched_[i], stride_ * sizeof(float));
     if (number >= saved_ && number < to_save_) set_aside(number);
   }
   for (float* at : drifts_ ? std::span(touched_) : std::span<float*>()) {

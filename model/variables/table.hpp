@@ -69,7 +69,6 @@ class Table {
   float* row(std::uint32_t number) const {
     return pages_[number >> page_shift_].floats() + (number & ((1U << page_shift_) - 1)) * stride_;
   }
-  void prefetch_row(const float* at) const;
   float* add_row(std::uint64_t id, std::uint64_t step);
   void initial_weights(std::uint64_t id, float* out) const;
   void copy_weights(const float* from, float* out) const;

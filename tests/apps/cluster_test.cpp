@@ -62,6 +62,32 @@ TEST_CASE_FIXTURE(Counting, "six processes with TF_CONFIG train, evaluate and al
   CHECK((credentials.st_mode & 0777U) == 0600);
 }
 
+TEST_CASE("Kubeflow's dynamic workers join and leave a running job") {
+  const Folder folder;
+  const Job job = folder.job(counting_job(folder, 16'000));
+  const std::array<ReservedPort, 4> ports;
+  const auto config = [&](const std::string& type, int index) {
+    const std::string own = fmt::format(R"("{}": "{}")", index, ports.at(index).address());
+    return Words{fmt::format(
+        R"(TF_CONFIG={{"cluster": {{"worker": {{{}}}, "ps": ["{}"]}}, "task": {{"type": "{}", "index": {}}}}})",
+        type == "ps" ? "" : own, ports[3].address(), type, index)};
+  };
+  const Words command =
+      troupe_command({"node", folder / "job.yaml", "--devices=cpu",
+                      "--set=train.task_timeout_secs=1", "--set=checkpoint.every_steps=10"});
+  Child server(command, config("ps", 0));
+  Child first(command, config("worker", 0));
+  first.await("training in async mode on 1 trainer");
+  Child second(command, config("worker", 1));
+  Child third(command, config("worker", 2));
+  first.await("worker 2 has joined");
+  third.signal(SIGTERM);
+  CHECK(third.wait() == 128 + SIGTERM);
+  for (Child* task : {&server, &first, &second}) CHECK(task->wait() == 0);
+  CHECK(counts_are(variables_of(job), 2, 2000));
+  CHECK(JobStatus::read(disk(), job.model_dir).value().workers.at(1).batches > 0);
+}
+
 TEST_CASE_FIXTURE(Counting, "a task that waits says for whom, where and why, and gives up") {
   LocalCluster tasks(folder, {1, 1}, {"--startup-timeout=1"});
   CHECK(tasks.start(ps).wait() == 1);
