@@ -79,11 +79,11 @@ def figure(value: float) -> str:
 
 def verdict(value: float, target: float, form: str = "{:.2f}x", *, at_most: bool = False) -> str:
     is_met = value <= target if at_most else value >= target
-    return f"{form.format(value)} ({'met' if is_met else '**missed**'}: {form.format(target)})"
+    return f"{form.format(value)} ({'meets' if is_met else '**misses**'} {form.format(target)})"
 
 
 def table(header: str, rows: Iterable[Iterable[object]]) -> str:
     """`header` has the column names, with | between them."""
-    lines = [header, "|".join(["---"] * (header.count("|") + 1))]
+    lines = [header, " | ".join(["---"] * (header.count("|") + 1))]
     lines += [" | ".join(map(str, row)) for row in rows]
     return "\n".join(f"| {line} |" for line in lines)

@@ -98,7 +98,7 @@ def measure() -> Json:
     mlp, ctr = jobs.job_for("mlp", DATA), jobs.job_for("ctr", DATA)
     deep = {
         **mlp,
-        "model": {"hidden_units": [512] * 7, "device": "auto"},
+        "model": {"hidden_units": [512] * 8, "device": "auto"},
         "train": {"batch_size": 2048},
     }
     results = alternate(

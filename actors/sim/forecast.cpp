@@ -1,5 +1,7 @@
 #include "actors/sim/forecast.hpp"
 
+#include <ctime>
+
 #include "model/graph/placement.hpp"
 #include "model/workspace.hpp"
 
@@ -27,6 +29,16 @@ double run_to(Simulation& simulation, double batches) {
   if (!outcome.problem.empty())
     throw Failure("the simulated job failed: {}\n{}", outcome.problem, outcome.log);
   return simulation.efforts()[Effort::input_rows];
+}
+
+/// The processor time of this process's other threads.
+double background_seconds() {
+  const auto read = [](clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+  };
+  return read(CLOCK_PROCESS_CPUTIME_ID) - read(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /// Scales the default costs so that a batch takes what was measured.
@@ -78,6 +90,7 @@ BatchCost BatchCost::measure(Workspace& workspace) {
   // The ps reports each second; stopping just after a report keeps its figure and the trainer's
   // alike.
   Simulation::Outcome outcome;
+  const double background_before = background_seconds();
   for (double busy = 0;;) {
     const Duration until = simulation.elapsed() + std::chrono::milliseconds(50);
     outcome = simulation.run([&] { return simulation.elapsed() >= until; });
@@ -86,8 +99,13 @@ BatchCost BatchCost::measure(Workspace& workspace) {
     const JobStatus& status = outcome.status;
     const bool is_fresh = !status.ps.empty() && std::exchange(busy, status.ps[0].busy_seconds) !=
                                                     status.ps[0].busy_seconds;
-    if (is_fresh && status.training_seconds > 1.5 && status.workers[0].batches >= 3)
-      return of(status);
+    if (!is_fresh || status.training_seconds <= 1.5 || status.workers[0].batches < 3) continue;
+    // Streamed files are decoded beside the steps, and that needs a core too.
+    BatchCost cost = of(status);
+    if (!workspace.training_data().is_resident())
+      cost.input += (background_seconds() - background_before) /
+                    static_cast<double>(status.workers[0].batches);
+    return cost;
   }
 }
 

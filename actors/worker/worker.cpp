@@ -130,8 +130,10 @@ void Worker::spawn_segments(int member) {
       const bool is_first = device.index == *cpus.begin();
       uses_first_cpu_ |= is_first;
       executor = is_first ? base_name : fmt::format("{} cpu {}", base_name, device.index);
+      // The trainer's own team has all its threads, which is too many for one device of several.
       ThreadTeam& team = host().team(
-          executor, std::max(1, host().threads_of(self().task) / static_cast<int>(cpus.size())));
+          cpus.size() == 1 ? base_name : fmt::format("{} cpu {}", base_name, device.index),
+          std::max(1, host().threads_of(self().task) / static_cast<int>(cpus.size())));
       if (!phantom) make_device = [&team] { return make_cpu_device(team); };
     }
     host().spawn(std::make_unique<SegmentActor>(
