@@ -182,6 +182,7 @@ void RealPlatform::stop() {
   // A loop that is still running may make another.
   for (std::size_t stopped = 0; stopped < loops_.size();) {
     std::vector<Loop*> loops;
+    loops.reserve(loops_.size());
     for (auto& entry : loops_) loops.push_back(&entry.second);
     stopped = loops.size();
     lock.unlock();
