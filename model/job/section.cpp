@@ -197,6 +197,8 @@ template bool Section::read(std::string_view, bool&, std::string_view, Range);
 template bool Section::read(std::string_view, int&, std::string_view, Range);
 template bool Section::read(std::string_view, std::int64_t&, std::string_view, Range);
 template bool Section::read(std::string_view, float&, std::string_view, Range);
+template bool Section::read(std::string_view, double&, std::string_view, Range);
+template bool Section::read(std::string_view, std::vector<double>&, std::string_view, Range);
 template bool Section::read(std::string_view, std::string&, std::string_view, Range);
 template bool Section::read(std::string_view, std::vector<int>&, std::string_view, Range);
 template bool Section::read(std::string_view, std::vector<float>&, std::string_view, Range);
