@@ -7,7 +7,7 @@ find_package(OpenSSL REQUIRED)
 find_package(Boost REQUIRED COMPONENTS program_options)
 
 # Debian ships these with no CMake package, or with one that does not load under C++20.
-foreach(name caf_core capnp kj kj-async kj-http kj-tls farmhash isal leveldb)
+foreach(name caf_core capnp kj kj-async kj-http kj-tls farmhash isal leveldb pcre2-8 utf8proc)
   find_library(TROUPE_${name}_LIBRARY ${name} REQUIRED)
   if(NOT TARGET troupe::${name})
     add_library(troupe::${name} UNKNOWN IMPORTED GLOBAL)

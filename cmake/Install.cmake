@@ -44,6 +44,6 @@ set(CPACK_DEBIAN_PROGRAM_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS dataset-fashion-mnist)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libtroupe-dev)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS capnproto libboost-program-options-dev
-       libcaf-dev libcapnp-dev libfarmhash-dev libfmt-dev libisal-dev libleveldb-dev libssl-dev
-       libyaml-cpp-dev)
+       libcaf-dev libcapnp-dev libfarmhash-dev libfmt-dev libisal-dev libleveldb-dev libpcre2-dev
+       libssl-dev libutf8proc-dev libyaml-cpp-dev)
 include(CPack)
