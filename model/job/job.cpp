@@ -117,7 +117,8 @@ void read_root(Section& root, Job& job) {
 Job read_job(const Setting& settings, std::shared_ptr<const Registry> registry) {
   Job job;
   job.registry = std::move(registry);
-  Section::read_root(settings, [&](Section& root) { read_root(root, job); });
+  job.input_paths = Section::read_root(settings, [&](Section& root) { read_root(root, job); });
+  std::erase(job.input_paths, job.model_dir);
   if (job.model_dir.empty()) {
     const std::string name =
         std::filesystem::path(settings.where.substr(0, settings.where.rfind(':'))).stem();

@@ -177,6 +177,8 @@ struct Job {
   EvaluationSpec evaluation;
   std::optional<WarmStartSpec> warm_start;
 
+  /// Every file, folder and glob that the job names, except model_dir.
+  std::vector<std::string> input_paths;
   std::shared_ptr<const Registry> registry;
   /// Of everything but model_dir, which tasks may reach by different paths.
   std::uint64_t fingerprint = 0;

@@ -106,14 +106,17 @@ std::string place(const Setting& setting) {
 
 }  // namespace
 
-void Section::read_root(const Setting& settings, const Reader& reader) {
-  Section(&settings, "", nullptr).run(reader);
+Names Section::read_root(const Setting& settings, const Reader& reader) {
+  Names paths_read;
+  Section(&settings, "", nullptr, paths_read).run(reader);
+  return paths_read;
 }
 
 KeyDescription Section::describe(const Reader& reader) {
   KeyDescription root;
   root.types = {"object"};
-  Section(nullptr, "", &root).run(reader);
+  Names paths_read;
+  Section(nullptr, "", &root, paths_read).run(reader);
   return root;
 }
 
@@ -215,6 +218,7 @@ bool Section::read_paths(std::string_view key, Names& paths, std::string_view me
                     path));
     check(!path.empty(), key, "is empty; give a path");
     path = (std::filesystem::path(setting_->find(key)->folder) / path).lexically_normal();
+    paths_read_.push_back(path);
   }
   return true;
 }
@@ -262,20 +266,21 @@ void Section::by_type(const Names& types, std::string fallback, std::string_view
 bool Section::section(std::string_view key, std::string_view meaning, const Reader& reader) {
   const Setting* given = visit(key, {"object"}, meaning);
   if (given != nullptr || setting_ == nullptr)
-    Section(given, path_of(key), described(key)).run(reader);
+    Section(given, path_of(key), described(key), paths_read_).run(reader);
   return given != nullptr;
 }
 
 bool Section::sections(std::string_view key, std::string_view meaning, const Reader& reader) {
   const Setting* given = visit(key, {"object", "array"}, meaning);
-  if (setting_ == nullptr) Section(nullptr, path_of(key), described(key)).run(reader);
+  if (setting_ == nullptr) Section(nullptr, path_of(key), described(key), paths_read_).run(reader);
   if (given == nullptr) return false;
   if (given->kind != Kind::list) {
-    Section(given, path_of(key), nullptr).run(reader);
+    Section(given, path_of(key), nullptr, paths_read_).run(reader);
     return true;
   }
   for (std::size_t i = 0; i < given->items.size(); ++i) {
-    Section(&given->items[i], fmt::format("{}.{}", path_of(key), i), nullptr).run(reader);
+    Section(&given->items[i], fmt::format("{}.{}", path_of(key), i), nullptr, paths_read_)
+        .run(reader);
   }
   return true;
 }

@@ -43,7 +43,8 @@ class Section {
  public:
   using Reader = std::function<void(Section&)>;
 
-  static void read_root(const Setting& settings, const Reader& reader);
+  /// Returns every path that `reader` read, at any depth.
+  static std::vector<std::string> read_root(const Setting& settings, const Reader& reader);
   static KeyDescription describe(const Reader& reader);
 
   /// Returns whether the key is given. T is bool, int, std::int64_t, float, std::string, a vector
@@ -105,8 +106,12 @@ class Section {
   const std::string& where() const;
 
  private:
-  Section(const Setting* setting, std::string path, KeyDescription* description)
-      : setting_(setting), path_(std::move(path)), description_(description) {}
+  Section(const Setting* setting, std::string path, KeyDescription* description,
+          std::vector<std::string>& paths_read)
+      : setting_(setting),
+        path_(std::move(path)),
+        description_(description),
+        paths_read_(paths_read) {}
 
   const Setting* visit(std::string_view key, const std::vector<std::string>& types,
                        std::string_view meaning);
@@ -118,6 +123,7 @@ class Section {
   const Setting* setting_;  // Null when describing.
   std::string path_;
   KeyDescription* description_;
+  std::vector<std::string>& paths_read_;  // Shared by all sections of a job.
   std::string describing_type_;
   std::vector<std::string> known_;
   std::string fault_;
