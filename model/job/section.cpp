@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <filesystem>
+#include <span>
 #include <utility>
 
 #include "model/error.hpp"
@@ -15,6 +16,10 @@ namespace {
 using Kind = Setting::Kind;
 using Names = std::vector<std::string>;
 using StringMap = std::map<std::string, std::string>;
+
+constexpr std::size_t max_quoted_key_bytes = 100;
+/// Far more than the system takes, which leaves room for a glob with many alternatives.
+constexpr std::size_t max_path_bytes = 65'536;
 
 // Each `convert` returns what the key should have been, or nothing if it was that.
 using Complaint = std::optional<std::string>;
@@ -57,8 +62,10 @@ Complaint convert(const Setting& setting, Number& value, Range range) {
 
 template <class T>
 Complaint convert(const Setting& setting, std::vector<T>& values, Range range) {
+  const bool is_list = setting.kind == Kind::list;
+  const auto given = is_list ? std::span(setting.items) : std::span(&setting, 1);
   std::vector<T> items;
-  for (const Setting& item : setting.kind == Kind::list ? setting.items : std::vector{setting}) {
+  for (const Setting& item : given) {
     if (const auto complaint = convert(item, items.emplace_back(), range)) {
       return "a list, each item " + *complaint;
     }
@@ -130,7 +137,8 @@ void Section::run(const Reader& reader) {
   for (const Setting& item : setting_->items) {
     if (std::ranges::find(known_, item.key) != known_.end()) continue;
     throw InputError("{}: unknown key `{}`; the nearest known key is `{}`", place(item),
-                     path_of(item.key), nearest_name(item.key, known_));
+                     path_of(item.key.substr(0, max_quoted_key_bytes)),
+                     nearest_name(item.key, known_));
   }
   if (!fault_.empty()) throw InputError("{}", fault_);
 }
@@ -210,14 +218,19 @@ template bool Section::read(std::string_view, StringMap&, std::string_view, Rang
 
 bool Section::read_paths(std::string_view key, Names& paths, std::string_view meaning) {
   if (!read(key, paths, meaning)) return false;
+  const std::filesystem::path folder = setting_->find(key)->folder;
   for (std::string& path : paths) {
+    if (path.size() > max_path_bytes) {
+      throw InputError("{}: `{}` has {} characters, too many for a path; give a shorter one",
+                       place(*setting_->find(key)), path_of(key), path.size());
+    }
     check(
         path.find("://") == std::string::npos, key,
         fmt::format("is {}, but Troupe reads and writes only files. Mount the bucket (with gcsfuse "
                     "or Mountpoint for S3, say) and give the path of the mount",
                     path));
     check(!path.empty(), key, "is empty; give a path");
-    path = (std::filesystem::path(setting_->find(key)->folder) / path).lexically_normal();
+    path = (folder / path).lexically_normal();
     paths_read_.push_back(path);
   }
   return true;
@@ -240,10 +253,13 @@ bool Section::choose(std::string_view key, std::string& value, const Names& name
   if (!found) return false;
   const auto match =
       std::ranges::find_if(names, [&](auto& name) { return same_name(name, given); });
-  check(match != names.end(), key,
+  if (match != names.end()) {
+    value = *match;
+    return true;
+  }
+  check(false, key,
         fmt::format("is {}; did you mean `{}`? It takes {}", in_quotes(given),
                     nearest_name(given, names), joined(names, ", ")));
-  if (match != names.end()) value = *match;
   return true;
 }
 

@@ -1,72 +1,184 @@
 #include "model/job/setting.hpp"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <unordered_set>
 
 #include "model/error.hpp"
 #include "model/files/files.hpp"
+#include "model/job/document.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
 namespace {
 
-constexpr std::size_t most_job_bytes = std::size_t{16} << 20U;
+constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
+constexpr std::size_t max_text_bytes = std::size_t{32} << 20U;
+/// Each value holds its file's name and folder, so under a very long path a job has fewer.
+constexpr std::size_t max_origin_bytes = std::size_t{256} << 20U;
+/// There may be thousands of overrides, so each may unfold to only this many times its length.
+constexpr std::size_t max_override_growth = 4;
+constexpr std::size_t max_quoted_override_bytes = 120;
 
-/// Aliases let a short file describe an endless tree, so both its size and depth are bounded.
-class Converter {
+/// How large a tree of settings may be.
+struct Limits {
+  std::size_t max_values;
+  std::size_t max_text_bytes;
+};
+
+/// Turns a document into settings. Aliases and merge keys let a short text describe an endless
+/// tree, so all that is copied counts against the limits.
+class Expander {
  public:
-  Converter(std::string origin, std::string folder, bool with_lines)
-      : origin_(std::move(origin)), folder_(std::move(folder)), with_lines_(with_lines) {}
+  Expander(const std::string& text, Origin origin, std::string folder, Limits limits)
+      : origin_(std::move(origin)),
+        folder_(std::move(folder)),
+        limits_(limits),
+        document_(parse_document(text, origin_)) {}
 
-  Setting parse(const std::string& yaml) {
-    try {
-      return convert(YAML::Load(yaml), 0);
-    } catch (const YAML::Exception& error) {
-      throw InputError("{}: this is not valid YAML: {}", where(error.mark), error.msg);
-    }
-  }
+  Setting run() { return expand(document_.nodes.front(), 0); }
 
  private:
-  std::string where(const YAML::Mark& mark) const {
-    return with_lines_ ? fmt::format("{}:{}", origin_, std::max(mark.line, 0) + 1) : origin_;
-  }
+  using Node = Document::Node;
 
-  Setting convert(const YAML::Node& node, int depth) {
-    if (depth > 32 || ++count_ > 500'000) {
-      throw InputError("{}: the job has over 500,000 values or 32 levels", where(node.Mark()));
+  Setting expand(const Node& node, std::size_t depth) {
+    if (depth > max_job_depth) {
+      throw InputError("{}: aliases and merges are nested over {} levels deep; write some out",
+                       origin_.at(node.line), max_job_depth);
     }
+    count_value(node.text, node.line);
     Setting setting;
-    if (node.IsScalar()) setting = node.Scalar();
-    if (node.IsSequence()) {
-      setting.kind = Setting::Kind::list;
-      for (const auto& item : node) setting.items.push_back(convert(item, depth + 1));
+    switch (node.kind) {
+      case Node::Kind::null:
+        break;
+      case Node::Kind::scalar:
+      case Node::Kind::merge_key:
+        setting = node.text;
+        break;
+      case Node::Kind::list:
+        setting = expand_list(node, depth);
+        break;
+      case Node::Kind::map:
+        setting = expand_map(node, depth);
+        break;
     }
-    if (node.IsMap()) {
-      setting.kind = Setting::Kind::map;
-      for (const auto& entry : node) {
-        const auto key = entry.first.as<std::string>();
-        if (setting.find(key) != nullptr) {
-          throw InputError("{}: the key {} is given twice; keep one", where(entry.first.Mark()),
-                           in_quotes(key));
-        }
-        Setting& value = setting.items.emplace_back(convert(entry.second, depth + 1));
-        value.key = key;
-        value.where = where(entry.first.Mark());
-      }
-    }
-    setting.where = where(node.Mark());
+    setting.where = origin_.at(node.line);
     setting.folder = folder_;
     return setting;
   }
 
-  std::string origin_;
+  Setting expand_list(const Node& list, std::size_t depth) {
+    std::vector<Setting> items;
+    items.reserve(list.children.size());
+    for (const std::size_t item : list.children) {
+      items.push_back(expand(document_.nodes[item], depth + 1));
+    }
+    return Setting::list(std::move(items));
+  }
+
+  /// As YAML lays down, a map's own keys win over merged ones, and an earlier merged map wins over
+  /// a later one.
+  Setting expand_map(const Node& node, std::size_t depth) {
+    Setting map = Setting::map();
+    std::unordered_set<std::string> keys;
+    std::vector<Setting> merged_maps;
+    for (std::size_t i = 0; i + 1 < node.children.size(); i += 2) {
+      const Node& key = document_.nodes[node.children[i]];
+      Setting value = expand(document_.nodes[node.children[i + 1]], depth + 1);
+      value.key = key_text(key);
+      value.where = origin_.at(key.line);
+      count_text(value.key, key.line);
+      const bool is_new = keys.insert(value.key).second;
+      if (!is_new) {
+        throw InputError("{}: the key {} is given twice; keep one", value.where,
+                         in_quotes(value.key));
+      }
+      if (key.kind == Node::Kind::merge_key) {
+        merged_maps = maps_to_merge(std::move(value));
+      } else {
+        map.items.push_back(std::move(value));
+      }
+    }
+    for (Setting& merged : merged_maps) {
+      for (Setting& entry : merged.items) {
+        count_value(entry.key, node.line);
+        const bool is_new = keys.insert(entry.key).second;
+        if (is_new) map.items.push_back(std::move(entry));
+      }
+    }
+    return map;
+  }
+
+  std::string key_text(const Node& key) const {
+    if (key.kind == Node::Kind::list || key.kind == Node::Kind::map) {
+      throw InputError("{}: a key should be text, not a list or a map; put it in quotes",
+                       origin_.at(key.line));
+    }
+    return key.kind == Node::Kind::null ? "null" : key.text;
+  }
+
+  static std::vector<Setting> maps_to_merge(Setting value) {
+    const std::string where = value.where;
+    std::vector<Setting> maps;
+    if (value.kind == Setting::Kind::list) {
+      maps = std::move(value.items);
+    } else {
+      maps.push_back(std::move(value));
+    }
+    for (const Setting& map : maps) {
+      if (map.kind == Setting::Kind::map) continue;
+      throw InputError(
+          "{}: `<<` merges a map or a list of maps, as in `<<: *name`; for a key of that name, put "
+          "it in quotes",
+          where);
+    }
+    return maps;
+  }
+
+  void count_value(const std::string& text, int line) {
+    count_text(text, line);
+    ++values_;
+    if (values_ <= limits_.max_values) return;
+    throw InputError(
+        "{}: the job has over {} values; use fewer aliases, or put a long vocabulary in a `file`",
+        origin_.at(line), limits_.max_values);
+  }
+
+  void count_text(const std::string& text, int line) {
+    text_bytes_ += text.size();
+    if (text_bytes_ <= limits_.max_text_bytes) return;
+    throw InputError("{}: the aliases unfold to over {} of text; use fewer", origin_.at(line),
+                     bytes_text(static_cast<double>(limits_.max_text_bytes)));
+  }
+
+  Origin origin_;
   std::string folder_;
-  bool with_lines_;
-  std::size_t count_ = 0;
+  Limits limits_;
+  Document document_;
+  std::size_t values_ = 0;
+  std::size_t text_bytes_ = 0;
 };
+
+Setting parse_job(const std::string& text, const std::string& name, const std::string& folder) {
+  const std::size_t origin_bytes = name.size() + folder.size() + 1;
+  const Limits limits{.max_values = std::min(max_job_values, max_origin_bytes / origin_bytes),
+                      .max_text_bytes = max_text_bytes};
+  return Expander(text, {.name = name}, folder, limits).run();
+}
+
+Setting parse_override_value(const std::string& value, const std::string& origin) {
+  // A glob or a pattern may begin with a character that means something else in YAML.
+  if (value.find_first_of("*^>|!&%@") == 0) {
+    Setting literal(value);
+    literal.where = origin;
+    return literal;
+  }
+  // The constant leaves room for aliases in a short value.
+  const std::size_t max_bytes = max_override_growth * value.size() + 4096;
+  const Limits limits{.max_values = max_bytes / 8, .max_text_bytes = max_bytes};
+  return Expander(value, {.name = origin, .has_lines = false}, "", limits).run();
+}
 
 Setting& child(Setting& parent, std::string_view name, const std::string& where) {
   if (parent.kind == Setting::Kind::list) {
@@ -130,29 +242,30 @@ std::string Setting::canonical() const {
 
 Setting load_settings(const std::string& path) {
   if (!std::filesystem::is_regular_file(path)) throw InputError("there is no job file {}", path);
-  if (std::filesystem::file_size(path) > most_job_bytes) {
+  if (std::filesystem::file_size(path) > max_file_bytes) {
     throw InputError("{} is over 16 MiB, too large for a job file; is it the data?", path);
   }
-  return Converter(path, std::filesystem::path(path).parent_path(), true)
-      .parse(disk().read_all(path).value_or(""));
+  return parse_job(disk().read_all(path).value_or(""), path,
+                   std::filesystem::path(path).parent_path());
 }
 
 Setting parse_settings(const std::string& yaml, const std::string& origin) {
-  return Converter(origin, "", true).parse(yaml);
+  return parse_job(yaml, origin, "");
 }
 
 void apply_override(Setting& settings, const std::string& assignment) {
+  std::string origin = "--set " + assignment.substr(0, max_quoted_override_bytes);
+  if (assignment.size() > max_quoted_override_bytes) origin += "...";
   const std::size_t equals = assignment.find('=');
   if (equals == std::string::npos || equals == 0) {
-    throw InputError("--set {}: write a key and a value, as in train.max_steps=500", assignment);
+    throw InputError("{}: write a key and a value, as in train.max_steps=500", origin);
   }
-  const std::string value = assignment.substr(equals + 1);
-  Converter converter("--set " + assignment, "", false);
-  // A glob or a pattern may begin with a character that means something else in YAML.
-  const bool literal = value.find_first_of("*^>|!&%@") == 0;
-  Setting parsed = converter.parse(literal ? "x" : value);
-  if (literal) parsed.text = value;
-  settings.set(std::string_view(assignment).substr(0, equals), std::move(parsed));
+  const std::string path = assignment.substr(0, equals);
+  const std::size_t dots = std::ranges::count(path, '.');
+  if (dots >= max_job_depth) {
+    throw InputError("{}: the key has over {} parts; no key of a job does", origin, max_job_depth);
+  }
+  settings.set(path, parse_override_value(assignment.substr(equals + 1), origin));
 }
 
 }  // namespace troupe

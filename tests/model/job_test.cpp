@@ -50,7 +50,7 @@ TEST_CASE("a job that unfolds without end is refused") {
   std::string yaml = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
   for (int i = 1; i < 12; ++i)
     yaml += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
-  CHECK_HAS(error_of([&] { Folder().job(yaml); }), "over 500,000 values");
+  CHECK_HAS(error_of([&] { Folder().job(yaml); }), "over 1000000 values");
 }
 
 TEST_CASE("a job's fingerprint follows its content, not its spelling or its model_dir") {
