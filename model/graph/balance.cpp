@@ -12,6 +12,9 @@ namespace {
 
 constexpr double endless = std::numeric_limits<double>::infinity();
 
+/// The search for the best cuts tries pairs of nodes.
+constexpr std::size_t max_balanced_nodes = 8192;
+
 // Rough ratios are enough to choose between cuts.
 constexpr double gpu_speed = 30;  // Against a CPU device.
 constexpr double flops_per_sent_float = 200;
@@ -86,6 +89,12 @@ Totals add_up(const Model& model) {
 }  // namespace
 
 std::vector<DeviceName> balance(const Model& model, const WorkerDevices& devices) {
+  if (model.nodes.size() > max_balanced_nodes) {
+    throw InputError(
+        "`device: auto` balances up to {} layers, inputs and losses, and the model has {}; name "
+        "the layers' devices",
+        max_balanced_nodes, model.nodes.size());
+  }
   const std::vector<Candidate> offered = candidates(model.job.model, devices);
   const Totals totals = add_up(model);
   const std::size_t count = totals.crossing.size() - 1;
@@ -96,13 +105,17 @@ std::vector<DeviceName> balance(const Model& model, const WorkerDevices& devices
   slowest[0][0] = 0;
   for (std::size_t d = 0; d < offered.size(); ++d) {
     for (std::size_t end = 0; end <= count; ++end) {
-      for (std::size_t begin = 0; begin <= end && totals.may_cut[end]; ++begin) {
-        if (totals.bytes[end] - totals.bytes[begin] > offered[d].memory_bytes) continue;
+      if (!totals.may_cut[end]) continue;
+      for (std::size_t taken = 0; taken <= end; ++taken) {
+        const std::size_t begin = end - taken;
+        const double flops = totals.flops[end] - totals.flops[begin];
+        // More nodes would only take more memory and more time.
+        if (totals.bytes[end] - totals.bytes[begin] > offered[d].memory_bytes) break;
+        if (flops / offered[d].speed >= slowest[d + 1][end]) break;
         const double sent = begin == end ? 0 : totals.crossing[begin] + totals.crossing[end];
-        const double own = (totals.flops[end] - totals.flops[begin] + flops_per_sent_float * sent) /
-                           offered[d].speed;
+        const double own = (flops + flops_per_sent_float * sent) / offered[d].speed;
         const double time = std::max(slowest[d][begin], own);
-        if (time > slowest[d + 1][end]) continue;
+        if (time >= slowest[d + 1][end]) continue;
         slowest[d + 1][end] = time;
         start[d + 1][end] = begin;
       }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/random.hpp"
+#include "model/graph/memory_check.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
@@ -60,7 +61,9 @@ Engine::Engine(const Model& model, std::vector<NodeId> nodes, Device& device, in
                bool training)
     : Engine(model, std::move(nodes), most_rows, training, device.is_host(), Measuring{}) {
   device_ = &device;
-  memory_ = device.allocate(memory_bytes(model, nodes_, most_rows, training, on_host_));
+  const std::size_t bytes = memory_bytes(model, nodes_, most_rows, training, on_host_);
+  if (training && on_host_) require_memory(model, segment_memory_need(model, nodes_, bytes));
+  memory_ = device.allocate(bytes);
   float* next = memory_.floats();
   lay_out([&](std::size_t floats) {
     return std::exchange(next, next + round_up(floats, aligned_floats));

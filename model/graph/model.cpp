@@ -5,6 +5,7 @@
 
 #include "model/error.hpp"
 #include "model/graph/layers/built_in.hpp"
+#include "model/graph/size_limits.hpp"
 #include "model/name_pattern.hpp"
 #include "model/names.hpp"
 
@@ -12,10 +13,6 @@ namespace troupe {
 namespace {
 
 using Names = std::vector<std::string>;
-
-/// What one Cap'n Proto Data field can hold.
-constexpr double most_activation_bytes = 536'870'000;
-constexpr std::size_t most_variable_floats = std::size_t{1} << 31U;
 
 class GraphBuilder {
  public:
@@ -40,6 +37,7 @@ class GraphBuilder {
   void add_source(const std::string& name, Shape shape) {
     ids_[name] = model_.nodes.size();
     model_.nodes.push_back({{name}, nullptr, {}, std::move(shape)});
+    require_node_fits(model_.nodes.back(), model_.job.train.batch_size);
   }
 
   [[noreturn]] static void fail(const LayerSpec& layer, const std::string& problem) {
@@ -70,11 +68,8 @@ class GraphBuilder {
     node.shape = layer.layer->declare(node.declared);
     node.first_variable = model_.variables.size();
     node.device = layer.device;
-    for (const Variable& variable : node.declared.variables) {
-      if (variable.size() >= most_variable_floats)
-        fail(layer, "has over 2^31 weights; make it narrower");
-      model_.variables.push_back(variable);
-    }
+    require_node_fits(node, model_.job.train.batch_size);
+    for (const Variable& variable : node.declared.variables) model_.variables.push_back(variable);
     if (!ids_.emplace(layer.name, model_.nodes.size()).second)
       fail(layer, "has a name that is taken; give it another");
     model_.nodes.push_back(std::move(node));
@@ -192,17 +187,6 @@ void mark_gradients(Model& model) {
   }
 }
 
-void require_batches_fit(const Model& model) {
-  for (const Node& node : model.nodes) {
-    const double bytes =
-        4.0 * static_cast<double>(element_count(node.shape)) * model.job.train.batch_size;
-    if (bytes <= most_activation_bytes) continue;
-    throw InputError(
-        "a batch of `{}` takes {}, over the limit of 512 MiB; lower `train.batch_size`",
-        node.name(), bytes_text(bytes));
-  }
-}
-
 }  // namespace
 
 Model::Model(const Job& its_job, Encoding its_encoding)
@@ -214,7 +198,7 @@ Model::Model(const Job& its_job, Encoding its_encoding)
   input = plan_input(encoding, heads.front().head->logits(), variables);
   first_dense_variable = variables.size();
   GraphBuilder(*this).build();
-  require_batches_fit(*this);
+  require_rows_fit(*this);
   freeze_variables(*this);
   mark_gradients(*this);
 }

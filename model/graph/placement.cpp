@@ -1,12 +1,34 @@
 #include "model/graph/placement.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "model/error.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
 namespace {
+
+/// Each segment is an actor, with tables that are as long as the whole graph.
+constexpr std::size_t max_segments = 256;
+/// Each device has threads of its own.
+constexpr std::size_t max_devices_per_task = 64;
+
+void require_few_segments(const std::vector<Segment>& segments) {
+  if (segments.size() > max_segments) {
+    throw InputError(
+        "the layers' devices cut the model into {} segments, over the limit of {}; put "
+        "neighbouring layers on one device",
+        segments.size(), max_segments);
+  }
+  std::map<int, std::set<DeviceName>> devices_by_task;
+  for (const Segment& segment : segments) devices_by_task[segment.member()].insert(segment.device);
+  for (const auto& [task, devices] : devices_by_task) {
+    if (devices.size() <= max_devices_per_task) continue;
+    throw InputError("the model uses {} devices of one task, over the limit of {}; name fewer",
+                     devices.size(), max_devices_per_task);
+  }
+}
 
 std::vector<DeviceName> named_devices(const Model& model) {
   const std::string& scope = model.job.model.device;
@@ -86,6 +108,7 @@ Placement place(const Model& model, const WorkerDevices& devices, int group) {
     for (const NodeId id : nodes) owner[id] = placement.segments.size();
     placement.segments.push_back({key.second, std::move(nodes)});
   }
+  require_few_segments(placement.segments);
   connect(model, owner, placement.segments);
   return placement;
 }

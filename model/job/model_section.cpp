@@ -8,6 +8,19 @@ namespace {
 
 constexpr std::string_view device_meaning = "A TensorFlow device string, such as /device:GPU:1.";
 
+constexpr std::size_t max_layers = 4096;
+constexpr std::size_t max_heads = 1024;
+constexpr std::size_t max_auto_devices = 256;
+/// A layer's name is copied into those of its variables and helper nodes.
+constexpr std::size_t max_name_bytes = 1024;
+constexpr std::size_t max_classes_of_all_heads = std::size_t{2} * most_classes;
+
+void check_count(Section& section, std::string_view key, std::size_t count, std::size_t limit,
+                 std::string_view things) {
+  if (count <= limit) return;
+  section.check(false, key, fmt::format("passes the limit of {} {}; use fewer", limit, things));
+}
+
 void check_device(Section& section, std::string_view key, const std::string& device) {
   try {
     parse_device_name(device);
@@ -31,6 +44,7 @@ void read_layer(Section& section, const Registry& registry, std::map<std::string
   if (!section.read("name", spec.name, "Its variables are <name>/kernel and so on.")) {
     spec.name = default_layer_name(chosen, counts);
   }
+  check_count(section, "name", spec.name.size(), max_name_bytes, "characters");
   section.read("inputs", spec.inputs,
                "Earlier layers, `features`, `numeric`, `embeddings` or single features. Left out: "
                "the layer before.");
@@ -79,6 +93,7 @@ void read_head(Section& section, const Registry& registry, HeadSpec& head) {
                   });
   if (head.type == "auto" && !head.classes.empty()) head.type = "classifier";
   section.read("name", head.name, "Of its logits layer. Left out: `dnn/logits` or `logits`.");
+  check_count(section, "name", head.name.size(), max_name_bytes, "characters");
   section.read("label", head.label, "Its label column. Left out: `data.label`.");
   section.read("inputs", head.inputs, "What its logits layer takes. Left out: the last layer.");
   section.read("add", head.added, "Layers whose output is added to the logits.");
@@ -104,7 +119,7 @@ bool read_hidden_units(Section& section, std::vector<LayerSpec>& layers) {
   refined |= section.read("batch_norm", batch_norm, "Whether each is then normalized.");
   section.check(given || !refined, "hidden_units",
                 "is missing; `activation`, `dropout` and `batch_norm` apply to it");
-  for (std::size_t i = 0; i < widths.size(); ++i) {
+  for (std::size_t i = 0; i < widths.size() && layers.size() <= max_layers; ++i) {
     const std::string name = fmt::format("dnn/hiddenlayer_{}", i);
     const auto add = [&](const std::string& suffix, std::shared_ptr<const Layer> layer) {
       layers.push_back({name + suffix, {}, "", std::move(layer), section.where()});
@@ -113,6 +128,7 @@ bool read_hidden_units(Section& section, std::vector<LayerSpec>& layers) {
     if (dropout > 0) add("/dropout", make_dropout(dropout));
     if (batch_norm) add(fmt::format("/batchnorm_{}", i), make_batch_norm(0.999F));
   }
+  check_count(section, "hidden_units", layers.size(), max_layers, "layers");
   return given;
 }
 
@@ -124,6 +140,7 @@ void read_placement(Section& section, ModelSpec& model) {
                "What `auto` may use, other tasks too. Left out: the worker's own devices.");
   section.check(model.auto_devices.empty() || model.device == "auto", "devices",
                 "needs `device: auto`");
+  check_count(section, "devices", model.auto_devices.size(), max_auto_devices, "devices");
   for (const auto& device : model.auto_devices) check_device(section, "devices", device);
   section.read("device_memory_mb", model.device_memory_mb,
                "What `auto` may fill on each device. Left out: 90% of a GPU.", above_zero);
@@ -147,10 +164,20 @@ void read_model(Section& section, Job& job) {
   std::map<std::string, int> counts;
   const bool listed = section.sections(
       "layers", "The network in full. With neither these nor `hidden_units`, the model is linear.",
-      [&](Section& item) { read_layer(item, registry, counts, model.layers.emplace_back()); });
+      [&](Section& item) {
+        read_layer(item, registry, counts, model.layers.emplace_back());
+        check_count(item, "", model.layers.size(), max_layers, "layers");
+      });
   section.check(!canned || !listed, "layers", "and `hidden_units` exclude each other");
+  std::size_t classes = 0;
   section.sections("head", "Adds the logits layer and the loss. A list gives several heads.",
-                   [&](Section& item) { read_head(item, registry, model.heads.emplace_back()); });
+                   [&](Section& item) {
+                     read_head(item, registry, model.heads.emplace_back());
+                     classes += model.heads.back().classes.size();
+                     check_count(item, "", model.heads.size(), max_heads, "heads");
+                     check_count(item, "classes", classes, max_classes_of_all_heads,
+                                 "classes in all heads");
+                   });
   if (model.heads.empty()) model.heads.push_back({.type = "auto", .where = section.where()});
   for (HeadSpec& head : model.heads) {
     section.check(!head.name.empty() || model.heads.size() == 1, "head",

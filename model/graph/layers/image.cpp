@@ -141,6 +141,7 @@ class Conv2d final : public DeviceLayer {
                     {down.window, across.window, channels_of(declaration.inputs[0]), filters_});
     const std::size_t patches = shape[0] * shape[1] * declaration.variables[0].size() / filters_;
     declaration.require(patches < (1U << 30U), "has over 2^30 values in one image's patches");
+    if (sliding_.has_unit_strides()) require_small_padding(declaration);
     declaration.workspace = std::max(patches, cached_floats);
     declaration.gpu_workspace_per_row = patches;
     declaration.multiply_adds = static_cast<double>(patches) * filters_;
@@ -198,6 +199,18 @@ class Conv2d final : public DeviceLayer {
 
  private:
   static constexpr std::size_t cached_floats = std::size_t{128} * 1024;
+
+  /// The CPU pads small images in groups. A window far larger than they are makes a group huge.
+  void require_small_padding(const Declaration& declaration) const {
+    constexpr std::int64_t pixels_per_group = 512;
+    constexpr std::size_t max_group_floats = std::size_t{1} << 26U;
+    const auto [down, across] = sliding_.over(declaration.inputs[0]);
+    const std::int64_t images = pixels_per_group / (std::int64_t{down.size} * across.size);
+    const Shape group{images, down.size + down.window - 1, across.size + across.window - 1,
+                      std::max(channels_of(declaration.inputs[0]), filters_)};
+    declaration.require(element_count(group) <= max_group_floats,
+                        "is too large for such small images; lower `kernel_size` or the channels");
+  }
 
   Convolver* convolver_of(Device& device) const {
     return sliding_.has_unit_strides() ? device.convolver() : nullptr;
