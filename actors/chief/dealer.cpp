@@ -31,10 +31,13 @@ void Dealer::deal(const std::vector<LaneState>& lanes, bool sync, std::vector<Cr
         last != by_leader.end() && last->second->lanes.size() < open.size() / working.size();
     (stays ? last->second->lanes : loose).push_back(lane);
   }
+  std::set<std::pair<std::size_t, Crew*>> by_load;
+  for (Crew& crew : working) by_load.emplace(crew.lanes.size(), &crew);
   for (const LaneState& lane : loose) {
-    Crew& lightest =
-        *std::ranges::min_element(working, {}, [](const Crew& crew) { return crew.lanes.size(); });
+    Crew& lightest = *by_load.begin()->second;
+    by_load.erase(by_load.begin());
     lightest.lanes.push_back(lane);
+    by_load.emplace(lightest.lanes.size(), &lightest);
     owners_[lane.number] = lightest.agents.front();
   }
   for (std::size_t spare = working.size(); sync && spare < crews.size(); ++spare) {

@@ -3,14 +3,48 @@
 #include <algorithm>
 
 #include "kernels/random.hpp"
+#include "model/graph/memory_check.hpp"
 
 namespace troupe {
 
+namespace {
+
+constexpr std::size_t max_streamed_lanes = 4096;
+
+/// Each lane of streamed data has a thread, and a window of rows, of its own.
+void require_room_for_streams(const Model& model, std::size_t lanes) {
+  if (lanes > max_streamed_lanes) {
+    throw InputError(
+        "one trainer would read the files in {} places at once, over the limit of {}; lower "
+        "`train.replicas`, or add workers",
+        lanes, max_streamed_lanes);
+  }
+  constexpr std::size_t thread_stack_bytes = std::size_t{8} << 20U;
+  const std::size_t bytes = lanes * (thread_stack_bytes + WindowStream::window_bytes);
+  require_memory(model, {.mapped_bytes = static_cast<double>(bytes)});
+}
+
+/// Moves a lane on to where another of its stream stands, if that is on the way to its next batch.
+/// Otherwise each of n lanes would itself pass over the batches of the other n - 1.
+void catch_up(Lane& lane, const Lane& other) {
+  const bool same_batches =
+      lane.stream == other.stream && lane.streams == other.streams && lane.stride == other.stride;
+  if (!same_batches || other.batch < lane.batch || other.batch > lane.next_batch) return;
+  lane.window = other.window;
+  lane.row = other.row;
+  lane.batch = other.batch;
+}
+
+}  // namespace
+
 void Feeder::assign(const std::vector<LaneState>& lanes, std::size_t ps_count) {
+  if (!data_.is_resident()) require_room_for_streams(model_, lanes.size());
   auto earlier = std::exchange(readers_, {});
   sources_.clear();
   for (const LaneState& lane : lanes) {
-    const std::tuple key(lane.number, lane.position.stream, lane.position.streams);
+    // Lanes that are in one epoch together share a reader, which then shuffles the rows once.
+    const std::uint32_t reader = batching_.whole_steps ? 0 : lane.number;
+    const std::tuple key(reader, lane.position.stream, lane.position.streams);
     readers_.insert(earlier.extract(key));
     sources_.push_back(
         {lane,
@@ -40,8 +74,10 @@ bool Feeder::read(Work& work) {
   const bool sync = model_.job.train.mode == Mode::sync;
   for (std::size_t tries = 0; tries < sources_.size(); ++tries) {
     Source& source = sources_[turn_];
+    const Source& previous = sources_[(turn_ + sources_.size() - 1) % sources_.size()];
     turn_ = (turn_ + 1) % sources_.size();
     Lane& position = source.state.position;
+    if (batching_.whole_steps) catch_up(position, previous.state.position);
     source.ended = !source.reader->next(position, work.input.batch());
     if (source.ended && !sync) continue;
     work.lane = source.state.number;
