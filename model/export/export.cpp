@@ -2,13 +2,33 @@
 
 #include <nlohmann/json.hpp>
 
+#include "model/export/onnx.hpp"
 #include "model/names.hpp"
 #include "model/results/trained_model.hpp"
 
 namespace troupe {
+namespace {
+
+constexpr double max_tensor_bytes = 1e12;
+
+void require_safetensors_form(const Model& model) {
+  for (const Variable& variable : model.variables) {
+    const double bytes = sizeof(float) * static_cast<double>(variable.size());
+    if (bytes > max_tensor_bytes) {
+      throw InputError(
+          "`{}` would take {} whole, over the limit of 1 TB; a `growing` table exports only its "
+          "rows",
+          variable.name, bytes_text(bytes));
+    }
+    // The header is JSON, and json_string replaces the bytes that JSON cannot hold.
+    if (nlohmann::json::parse(json_string(variable.name)) != variable.name) {
+      throw InputError("safetensors needs names in UTF-8, and {} is not; save the data as UTF-8",
+                       in_quotes(variable.name));
+    }
+  }
+}
 
 void write_safetensors(TrainedModel& trained, WriteFile& file) {
-  constexpr double most_tensor_bytes = 1e12;
   struct Tensor {
     std::size_t variable;
     bool is_ids;
@@ -22,13 +42,6 @@ void write_safetensors(TrainedModel& trained, WriteFile& file) {
     if (const auto ids = trained.row_ids(v)) {
       shape.front() = std::ssize(*ids);
       tensors[variable.name + std::string(ids_suffix)] = {v, true, {shape.front()}};
-    }
-    if (const double bytes = 4.0 * static_cast<double>(element_count(shape));
-        bytes > most_tensor_bytes) {
-      throw InputError(
-          "`{}` would take {} whole, over the limit of 1 TB; a `growing` table exports only its "
-          "rows",
-          variable.name, bytes_text(bytes));
     }
     tensors[variable.name] = {v, false, shape};
   }
@@ -58,12 +71,28 @@ void write_safetensors(TrainedModel& trained, WriteFile& file) {
   }
 }
 
+}  // namespace
+
+void require_exportable(const Model& model, ExportFormat format) {
+  if (format == ExportFormat::onnx) {
+    require_onnx_form(model);
+  } else {
+    require_safetensors_form(model);
+  }
+}
+
+void write_model(TrainedModel& trained, ExportFormat format, WriteFile& file, const Log& log) {
+  require_exportable(trained.model(), format);
+  if (format == ExportFormat::onnx) {
+    file.append(to_onnx(trained, log));
+  } else {
+    write_safetensors(trained, file);
+  }
+}
+
 void export_model(TrainedModel& trained, ExportFormat format, Files& files, const std::string& path,
                   const Log& log) {
-  files.replace(path, true, [&](WriteFile& file) {
-    format == ExportFormat::onnx ? file.append(to_onnx(trained, log))
-                                 : write_safetensors(trained, file);
-  });
+  files.replace(path, true, [&](WriteFile& file) { write_model(trained, format, file, log); });
 }
 
 }  // namespace troupe

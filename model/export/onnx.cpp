@@ -1,9 +1,11 @@
 // A model's features and layers as one ONNX graph. A categorical feature becomes ids of shape
 // [examples, values], in which -1 stands for no value.
 
-#include <numeric>
+#include "model/export/onnx.hpp"
 
-#include "model/export/export.hpp"
+#include <numeric>
+#include <set>
+
 #include "model/export/onnx_graph.hpp"
 #include "model/names.hpp"
 #include "model/results/trained_model.hpp"
@@ -14,12 +16,20 @@ namespace {
 using Type = OnnxGraph::Type;
 using Kind = InputPlan::DeepPart::Kind;
 
+/// Whether a feature's ids come from a hash, which ONNX lacks. Its input is then those ids.
+bool is_hashed(const Feature& feature) {
+  if (feature.kind == FeatureKind::vocabulary) return feature.buckets > 0;
+  return feature.kind == FeatureKind::hashed || feature.kind == FeatureKind::crossed;
+}
+
 class Exporter {
  public:
-  Exporter(TrainedModel& trained, const Log& log)
-      : trained_(trained), model_(trained.model()), log_(log) {}
+  /// With no `trained`, the graph lacks its weights but meets all the same checks.
+  Exporter(const Model& model, TrainedModel* trained, Log log)
+      : model_(model), trained_(trained), log_(std::move(log)) {}
 
   std::string run() {
+    claim_outer_names();
     std::vector<std::string> values(model_.nodes.size());
     if (model_.input.deep_width > 0) values[Model::deep_input] = deep_input();
     if (model_.input.wide_units > 0) values[Model::wide_input] = wide_input();
@@ -40,6 +50,29 @@ class Exporter {
   }
 
  private:
+  /// Callers know the outputs and the columns by name, so these choose first, in that order.
+  void claim_outer_names() {
+    for (std::size_t h = 0; h < model_.heads.size(); ++h) {
+      graph_.claim_name(output_name("logits", h));
+      if (model_.encoding.labels[h].classes.empty()) {
+        graph_.claim_name(output_name("prediction", h));
+      } else {
+        graph_.claim_name(output_name("probabilities", h));
+        graph_.claim_name(output_name("class", h));
+      }
+    }
+    for (const Feature& feature : model_.encoding.features) {
+      if (is_hashed(feature)) continue;
+      const std::string& column = feature.columns.front();
+      if (graph_.is_taken(column)) continue;
+      unused_column_names_.insert(graph_.claim_name(column));
+    }
+  }
+
+  std::string output_name(const std::string& what, std::size_t head) const {
+    return model_.heads.size() > 1 ? what + "/" + model_.job.model.heads[head].name : what;
+  }
+
   const std::string& variable(std::size_t index) {
     const auto [entry, is_new] = variables_.try_emplace(index);
     if (!is_new) return entry->second;
@@ -47,29 +80,40 @@ class Exporter {
     if (about.size() == 0)
       throw InputError("ONNX has no growing tables, and `{}` is one; export safetensors",
                        about.name);
-    if (about.size() >> 29U != 0)
-      throw InputError("`{}` is over the 2 GB that an ONNX file can hold; export safetensors",
-                       about.name);
+    if (trained_ == nullptr) return entry->second = graph_.absent_reals(about.shape, about.name);
     std::vector<float> all;
     all.reserve(about.size());
-    trained_.read(index, [&](std::span<const float> values) {
+    trained_->read(index, [&](std::span<const float> values) {
       all.insert(all.end(), values.begin(), values.end());
     });
     return entry->second = graph_.reals(about.shape, all, about.name);
   }
 
-  /// Features on one column share its input.
-  std::string input(const std::string& name, Type type, const Shape& shape,
-                    const std::string& note) {
-    const auto [entry, is_new] = inputs_.try_emplace(name, type, shape);
-    if (is_new) return graph_.input(name, type, shape, note);
-    return entry->second == std::pair(type, shape) ? name : input(name + "_", type, shape, note);
+  /// Features that read the same thing in the same form share one input.
+  std::string input(const std::string& wanted, Type type, const Shape& shape,
+                    const std::string& note, bool is_claimed = false) {
+    std::string& name = inputs_[{wanted, shape, note}];
+    if (!name.empty()) return name;
+    name = is_claimed ? wanted : graph_.claim_name(wanted);
+    if (name != wanted) {
+      log_(fmt::format("in ONNX the name `{}` is taken, so this input is called `{}`. {}", wanted,
+                       name, note));
+    }
+    return graph_.input(name, type, shape, note);
+  }
+
+  /// The first input that is made for a column gets the name that was claimed for it.
+  std::string column_input(const Feature& feature, Type type, const Shape& shape,
+                           const std::string& note) {
+    const std::string& column = feature.columns.front();
+    const bool is_claimed = unused_column_names_.erase(column) > 0;
+    return input(column, type, shape, note, is_claimed);
   }
 
   std::string raw_numbers(const Feature& feature) {
-    return input(feature.columns.front(), Type::real,
-                 {feature.separator != 0 && !feature.is_numeric() ? -1 : feature.width},
-                 "The column's own numbers; NaN if missing.");
+    return column_input(feature, Type::real,
+                        {feature.separator != 0 && !feature.is_numeric() ? -1 : feature.width},
+                        "The column's own numbers; NaN if missing.");
   }
 
   std::string numbers(const Feature& feature) {
@@ -91,8 +135,8 @@ class Exporter {
     std::iota(ids.begin(), ids.end(), 0);
     keys.emplace_back();
     ids.push_back(-1);
-    const std::string text = input(feature.columns.front(), Type::text, {-1},
-                                   "The column's own text; empty if missing.");
+    const std::string text =
+        column_input(feature, Type::text, {-1}, "The column's own text; empty if missing.");
     return graph_.op("ml.LabelEncoder", {text},
                      {{"keys_strings", keys},
                       {"values_int64s", ids},
@@ -110,7 +154,7 @@ class Exporter {
 
   std::string identity_ids(const Feature& feature) {
     std::string raw =
-        input(feature.columns.front(), Type::integer, {-1}, "The column's own ids; -1 if missing.");
+        column_input(feature, Type::integer, {-1}, "The column's own ids; -1 if missing.");
     if (!feature.default_id) return raw;
     const std::string wild =
         graph_.op("Or", {graph_.op("Less", {raw, graph_.integers({-1})}),
@@ -124,7 +168,7 @@ class Exporter {
     const Feature& feature = model_.encoding.features[index];
     if (feature.kind == FeatureKind::bucketized) return entry->second = bucket_ids(feature);
     if (feature.kind == FeatureKind::identity) return entry->second = identity_ids(feature);
-    if (feature.buckets == 0) return entry->second = vocabulary_ids(feature);
+    if (!is_hashed(feature)) return entry->second = vocabulary_ids(feature);
     const std::string note =
         fmt::format("bucket ids from 0 to {}, or -1 for none", feature.id_count() - 1);
     entry->second = input(feature.name + "_ids", Type::integer, {-1},
@@ -194,37 +238,45 @@ class Exporter {
   void add_outputs(std::size_t index, const std::string& logits) {
     const Head& head = *model_.heads[index].head;
     const auto& classes = model_.encoding.labels[index].classes;
-    const std::string suffix =
-        model_.heads.size() > 1 ? "/" + model_.job.model.heads[index].name : "";
     const std::string predictions = head.to_onnx(graph_, logits);
     if (predictions.empty()) {
       log_("the head has no ONNX form, so the model ends at its logits");
     } else if (classes.empty()) {
-      graph_.output("prediction" + suffix, predictions, Type::real, {1});
+      graph_.output(output_name("prediction", index), predictions, Type::real, {1});
     } else {
-      graph_.output("probabilities" + suffix, predictions, Type::real, {std::ssize(classes)});
+      graph_.output(output_name("probabilities", index), predictions, Type::real,
+                    {std::ssize(classes)});
       Shape numbers(classes.size());
       std::iota(numbers.begin(), numbers.end(), 0);
       const std::string best = graph_.op("ArgMax", {predictions}, {{"axis", std::int64_t{1}}});
-      graph_.output("class" + suffix,
+      graph_.output(output_name("class", index),
                     graph_.op("ml.LabelEncoder", {best},
                               {{"keys_int64s", numbers}, {"values_strings", classes}}),
                     Type::text, {1});
     }
-    graph_.output("logits" + suffix, logits, Type::real, {head.logits()});
+    graph_.output(output_name("logits", index), logits, Type::real, {head.logits()});
   }
 
-  TrainedModel& trained_;
   const Model& model_;
-  const Log& log_;
+  TrainedModel* trained_;
+  Log log_;
   OnnxGraph graph_;
   std::map<std::size_t, std::string> variables_;
   std::map<std::size_t, std::string> ids_;
-  std::map<std::string, std::pair<Type, Shape>> inputs_;
+  /// From the wanted name, shape and note of an input to the name that it got.
+  std::map<std::tuple<std::string, Shape, std::string>, std::string> inputs_;
+  /// Names that are claimed for a column whose input has not been made yet.
+  std::set<std::string> unused_column_names_;
 };
 
 }  // namespace
 
-std::string to_onnx(TrainedModel& trained, const Log& log) { return Exporter(trained, log).run(); }
+void require_onnx_form(const Model& model) {
+  Exporter(model, nullptr, [](std::string_view) {}).run();
+}
+
+std::string to_onnx(TrainedModel& trained, const Log& log) {
+  return Exporter(trained.model(), &trained, log).run();
+}
 
 }  // namespace troupe

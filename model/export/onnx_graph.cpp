@@ -12,7 +12,7 @@ namespace {
 
 using protozero::pbf_writer;
 
-constexpr std::size_t most_model_bytes = 2'000'000'000;
+constexpr double max_model_bytes = 2e9;
 
 void add_attribute(pbf_writer attribute, const std::string& name, const OnnxGraph::Value& value) {
   attribute.add_string(1, name);
@@ -33,6 +33,22 @@ void add_attribute(pbf_writer attribute, const std::string& name, const OnnxGrap
 }
 
 }  // namespace
+
+std::string OnnxGraph::claim_name(std::string wanted) {
+  while (taken_names_.contains(wanted)) wanted += '_';
+  taken_names_.insert(wanted);
+  return wanted;
+}
+
+std::string OnnxGraph::fresh_name() {
+  const int number = fresh_names_++;
+  return claim_name("troupe:" + std::to_string(number));
+}
+
+void OnnxGraph::require_room_for(double bytes) const {
+  if (static_cast<double>(graph_.size()) + absent_bytes_ + bytes <= max_model_bytes) return;
+  throw InputError("the model is over the 2 GB that an ONNX file can hold; export safetensors");
+}
 
 void OnnxGraph::add_port(int tag, const std::string& name, Type type, const Shape& shape,
                          const std::string& note) {
@@ -65,9 +81,7 @@ void OnnxGraph::output(const std::string& name, const std::string& value, Type t
 
 void OnnxGraph::add_tensor(const std::string& name, Type type, const Shape& shape,
                            std::string_view bytes) {
-  if (graph_.size() + bytes.size() > most_model_bytes) {
-    throw Failure("the model is over the 2 GB that an ONNX file can hold; export safetensors");
-  }
+  require_room_for(static_cast<double>(bytes.size()));
   pbf_writer graph(graph_);
   pbf_writer tensor(graph, 5);
   for (const std::int64_t size : shape) tensor.add_int64(1, size);
@@ -76,10 +90,22 @@ void OnnxGraph::add_tensor(const std::string& name, Type type, const Shape& shap
   tensor.add_bytes(9, bytes.data(), bytes.size());
 }
 
-std::string OnnxGraph::reals(const Shape& shape, std::span<const float> values, std::string name) {
-  if (name.empty()) name = fresh_name();
-  add_tensor(name, Type::real, shape, bytes_of(values));
-  return name;
+std::string OnnxGraph::reals(const Shape& shape, std::span<const float> values,
+                             const std::string& name) {
+  std::string claimed = name.empty() ? fresh_name() : claim_name(name);
+  add_tensor(claimed, Type::real, shape, bytes_of(values));
+  return claimed;
+}
+
+std::string OnnxGraph::absent_reals(const Shape& shape, const std::string& name) {
+  // The lengths of the tensor and of its data each take up to four bytes more once it has data.
+  constexpr double length_bytes = 8;
+  const double bytes = sizeof(float) * static_cast<double>(element_count(shape));
+  if (bytes > max_model_bytes) {
+    throw InputError("`{}` is over the 2 GB that an ONNX file can hold; export safetensors", name);
+  }
+  absent_bytes_ += bytes + length_bytes;
+  return reals(shape, {}, name);
 }
 
 std::string OnnxGraph::integers(const Shape& values) {
@@ -118,6 +144,7 @@ std::string OnnxGraph::sum(const std::string& value, std::int64_t axis, bool kee
 }
 
 std::string OnnxGraph::finish() const {
+  require_room_for(0);
   std::string bytes;
   pbf_writer model(bytes);
   model.add_int64(1, 8);

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
@@ -17,12 +18,20 @@ class OnnxGraph {
   using Value = std::variant<std::int64_t, float, Shape, std::vector<std::string>>;
   using Attributes = std::vector<std::pair<std::string, Value>>;
 
-  /// The first axis is the examples; -1 marks another of any size.
+  /// Inputs, outputs and all other values share one set of names. This takes `wanted` if it is
+  /// free, or else that with as many "_" after it as it needs, and returns the name that it took.
+  std::string claim_name(std::string wanted);
+  bool is_taken(const std::string& name) const { return taken_names_.contains(name); }
+
+  /// These take claimed names. The first axis is the examples; -1 marks another of any size.
   std::string input(const std::string& name, Type type, const Shape& shape,
                     const std::string& note);
   void output(const std::string& name, const std::string& value, Type type, const Shape& shape);
 
-  std::string reals(const Shape& shape, std::span<const float> values, std::string name = "");
+  std::string reals(const Shape& shape, std::span<const float> values,
+                    const std::string& name = "");
+  /// Counts towards the size limit as `reals` does, but stores nothing: for a trial of the graph.
+  std::string absent_reals(const Shape& shape, const std::string& name);
   std::string real(float value) { return reals({}, {&value, 1}); }
   std::string integers(const Shape& values);
 
@@ -45,7 +54,8 @@ class OnnxGraph {
   std::string finish() const;
 
  private:
-  std::string fresh_name() { return "troupe:" + std::to_string(names_++); }
+  std::string fresh_name();
+  void require_room_for(double bytes) const;
   void add_node(const std::string& type, const std::vector<std::string>& inputs,
                 const std::string& output, const Attributes& attributes);
   void add_tensor(const std::string& name, Type type, const Shape& shape, std::string_view bytes);
@@ -53,7 +63,9 @@ class OnnxGraph {
                 const std::string& note);
 
   std::string graph_;  // The fields of a GraphProto.
-  int names_ = 0;
+  double absent_bytes_ = 0;
+  std::unordered_set<std::string> taken_names_{""};  // To ONNX, an empty name means no value.
+  int fresh_names_ = 0;
 };
 
 }  // namespace troupe
