@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "apps/run.hpp"
-#include "model/export/export.hpp"
 #include "model/input/byte_reader.hpp"
 #include "model/names.hpp"
 #include "model/results/evaluate.hpp"
@@ -55,18 +54,6 @@ int predict(const Invocation& call) {
   return 0;
 }
 
-int export_to_file(const Invocation& call) {
-  Workspace workspace(call.job(), disk(), call.log());
-  const std::string path = call.require("output");
-  const bool is_onnx =
-      call.text("format", path.ends_with(".onnx") ? "onnx" : "safetensors") == "onnx";
-  const auto trained = load(call, workspace);
-  export_model(*trained, is_onnx ? ExportFormat::onnx : ExportFormat::safetensors, disk(), path,
-               call.log());
-  call.terminal.log(fmt::format("exported step {} to {}", trained->step(), path));
-  return 0;
-}
-
 }  // namespace
 
 Command eval_command() {
@@ -87,17 +74,6 @@ Command predict_command() {
           "Its columns are `prediction`, or `class` and `probability_<class>` for each class.",
           with_model_flags({{"data", "FILE", "A file or a glob. It needs no label."}}),
           predict};
-}
-
-Command export_command() {
-  return {"export",
-          "JOB",
-          "Writes the trained model to a file.",
-          "Safetensors holds the variables; ONNX holds the whole model, for serving.",
-          with_job_flags(
-              {{"format", "FORMAT", "Left out: by the file's ending.", {"safetensors", "onnx"}},
-               {"output", "FILE", "Where to write it."}}),
-          export_to_file};
 }
 
 }  // namespace troupe

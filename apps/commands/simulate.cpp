@@ -2,6 +2,8 @@
 
 #include "actors/sim/forecast.hpp"
 #include "actors/sim/trial.hpp"
+#include "apps/job_inputs.hpp"
+#include "apps/output_file.hpp"
 #include "apps/run.hpp"
 #include "model/workspace.hpp"
 
@@ -30,6 +32,13 @@ int predict(const Invocation& call, Workspace& workspace, const SimulationOption
   return 0;
 }
 
+std::optional<OutputFile> trace_file(const Invocation& call, const Job& job) {
+  if (!call.has("trace")) return std::nullopt;
+  const std::string path = call.require("trace");
+  require_not_an_input("--trace", path, job, call.operand);
+  return OutputFile("--trace", path);
+}
+
 int simulate(const Invocation& call) {
   Workspace workspace(call.job(), disk(), call.log());
   SimulationOptions options{
@@ -41,13 +50,17 @@ int simulate(const Invocation& call) {
   if (call.has("predict")) return predict(call, workspace, options);
   const std::size_t seeds = call.count("seeds", 1, 1, 100'000'000);
   const int faults = static_cast<int>(call.count("faults", 0, 0, 1000));
+  const std::optional<OutputFile> trace = trace_file(call, workspace.job());
   Trials trials(workspace.job(), options);
   for (std::uint64_t seed = options.seed; seed < options.seed + seeds; ++seed) {
     const Trials::Trial trial = trials.run(seed, faults);
     const Simulation::Outcome& outcome = trial.outcome;
     const bool is_shown = seeds == 1 || !outcome.problem.empty();
     if (is_shown) std::cerr << outcome.log;
-    if (is_shown && call.has("trace")) disk().replace(call.text("trace"), trial.timeline, false);
+    if (is_shown && trace) {
+      std::cout.flush();  // The timeline may go to standard output too.
+      trace->write([&](WriteFile& file) { file.append(trial.timeline); });
+    }
     std::cout
         << fmt::format(
                R"({{"seed": {}, "global_step": {}, "examples": {}, "seconds": {:.4f}, "faults": {}, "trace": "{:016x}"}})",
