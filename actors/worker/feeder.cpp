@@ -9,7 +9,7 @@ namespace troupe {
 
 namespace {
 
-constexpr std::size_t max_streamed_lanes = 4096;
+constexpr std::size_t max_streamed_lanes = 1024;
 
 /// Each lane of streamed data has a thread, and a window of rows, of its own.
 void require_room_for_streams(const Model& model, std::size_t lanes) {
