@@ -49,7 +49,9 @@ class SafetensorsSource final : public VariableSource {
                           ids_of(name.substr(0, name.size() - ids_suffix.size())) != nullptr;
       if (is_ids) continue;
       shapes_[name] = tensor.shape;
-      if (ids_of(name) != nullptr) shapes_[name][0] = 0;
+      if (ids_of(name) == nullptr) continue;
+      growing_rows_[name] = tensor.shape[0];
+      shapes_[name][0] = 0;
     }
   }
 

@@ -6,6 +6,21 @@
 
 namespace troupe {
 
+Shape VariableSource::stored_shape(const std::string& name) const {
+  Shape shape = shapes_.at(name);
+  const auto growing = growing_rows_.find(name);
+  if (growing != growing_rows_.end()) shape.front() = growing->second;
+  return shape;
+}
+
+void VariableSource::read_many(std::span<const Request> requests, std::int64_t seed,
+                               VisitMany visit) const {
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    read(requests[i].name, requests[i].own_start, seed,
+         [&](const SourceRows& rows) { visit(i, rows); });
+  }
+}
+
 std::uint32_t VariableSource::read_stored(const ReadFile& file, std::uint64_t offset,
                                           NumberType type, const Shape& shape,
                                           std::uint64_t first_row, Visit visit) {
