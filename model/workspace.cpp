@@ -157,7 +157,7 @@ Signature Workspace::batching_signature() const {
 const WarmStart* Workspace::warm_start() {
   const std::lock_guard lock(mutex_);
   if (job_.warm_start && !warm_start_)
-    warm_start_ = std::make_unique<WarmStart>(model(), *warm_source());
+    warm_start_ = std::make_unique<WarmStart>(model(), *warm_source(), *job_.warm_start);
   return warm_start_.get();
 }
 

@@ -5,44 +5,35 @@
 
 namespace troupe {
 
-/// What a job's `warm_start` takes from its source. Making one checks everything but the numbers,
-/// and throws an InputError for what does not fit.
+struct VariableLoad;
+
+/// What a model takes from the trained variables of a source. Making one checks everything but the
+/// numbers, and throws an InputError for what does not fit.
 class WarmStart {
  public:
-  /// Both must outlive it.
-  WarmStart(const Model& model, const VariableSource& source);
+  /// The model and the source must outlive it. `spec.from` is not read.
+  WarmStart(const Model& model, const VariableSource& source, const WarmStartSpec& spec);
+  WarmStart(const WarmStart&) = delete;
+  WarmStart& operator=(const WarmStart&) = delete;
+  ~WarmStart();
 
   /// The step at which training starts.
   std::uint64_t step() const { return step_; }
-  /// Lines that list what is loaded and what is not.
+  /// Lines that list the features that came and went, what is loaded and what is not, and the
+  /// source's variables that go unused.
   std::vector<std::string> describe() const;
 
+  /// Fills a new shard with its share.
   void load(Shard& shard) const;
 
  private:
-  /// For each old position on an axis, its new one, or nothing if it has none.
-  using Remap = std::vector<std::optional<std::uint64_t>>;
-
-  struct Load {
-    std::size_t variable;
-    std::string source;
-    std::vector<std::string> slots;  ///< In the source; none unless it has them all.
-    std::optional<Remap> rows;
-    std::optional<Remap> columns;
-  };
-
-  Load plan(std::size_t index) const;
-  std::optional<Remap> remap(const std::string& name, const std::vector<std::string>& values) const;
-  void plan_remaps(Load& load) const;
-  std::vector<std::string> find_slots(const Load& load) const;
-  void load_plane(const Load& load, std::size_t plane, Shard& shard) const;
-
   const Model& model_;
-  const WarmStartSpec& spec_;
   const VariableSource& source_;
-  std::vector<Load> loads_;
-  std::vector<std::string> fresh_;
   std::uint64_t step_ = 0;
+  std::vector<VariableLoad> loads_;
+  std::vector<std::size_t> unselected_variables_;
+  std::vector<std::size_t> new_variables_;  ///< Selected, but fed only by what the source lacks.
+  std::vector<std::string> feature_changes_;
 };
 
 }  // namespace troupe
