@@ -1,6 +1,7 @@
 #include "actors/ps/ps.hpp"
 
 #include "actors/runtime/host.hpp"
+#include "model/graph/memory_check.hpp"
 #include "model/workspace.hpp"
 
 namespace troupe {
@@ -87,6 +88,7 @@ void Ps::set_up(wire::Setup::Reader setup) {
   Workspace& workspace = host().workspace();
   const Model& model = workspace.model(text_of(setup.getEncoding()));
   const bool sync = model.job.train.mode == Mode::sync;
+  require_memory(model, shard_memory_need(model, setup.getPsCount(), sync ? lanes.size() : 1));
   auto shard = std::make_unique<Shard>(model, setup.getPsIndex(), setup.getPsCount(),
                                        Upkeep{true, sync ? lanes.size() : 1, sync}, pool(), team_);
   std::string corruption;
