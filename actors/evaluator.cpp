@@ -23,7 +23,7 @@ std::string describe(const std::string& set, const MetricValues& metrics) {
   std::string line = fmt::format("evaluation{} at step {}:", set.empty() ? "" : " on " + set,
                                  metrics.at("global_step"));
   for (const auto& [name, value] : metrics) {
-    if (name != "global_step") line += fmt::format(" {} {:.6g},", name, value);
+    if (name != "global_step") line += fmt::format(" {} {},", name, metric_text(value));
   }
   line.pop_back();
   return line;
@@ -48,20 +48,6 @@ void Evaluator::start() {
   if (is_task()) watch_.emplace(workspace.files(), workspace.job().model_dir);
   if (!is_task() && (!has_work(spec_) || host().platform().skips_arithmetic())) return;
   poll();
-  if (is_task() || had_ended_ || !host().cluster().tasks(Role::evaluator).empty()) return;
-  // A fault in the eval data should show now, and not after hours of training.
-  offload(
-      [&workspace] {
-        for (const EvalSet& set : workspace.job().evaluation.sets) {
-          if (set.data.arrays) continue;
-          Dataset(set.data, workspace.job().data, workspace.model().encoding, true,
-                  [](std::string_view) {})
-              .each_part([](const auto&) { return false; });
-        }
-      },
-      [](const std::exception_ptr& error) {
-        if (error) std::rethrow_exception(error);
-      });
 }
 
 void Evaluator::receive(const Address& from, const Message& message) {

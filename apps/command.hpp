@@ -18,6 +18,7 @@ struct Flag {
   std::string value;  ///< Its placeholder in the help; empty for a switch.
   std::string help;
   std::vector<std::string> choices;
+  bool may_repeat = false;
 };
 
 /// One run of a command.
@@ -30,6 +31,8 @@ struct Invocation {
 
   bool has(const std::string& flag) const { return flags.contains(flag); }
   std::string text(const std::string& flag, const std::string& fallback = "") const;
+  /// The values of a flag that may be repeated, in order.
+  std::vector<std::string> all(const std::string& flag) const;
   std::string require(const std::string& flag) const;
   /// These throw an InputError for a value that is no number within the bounds.
   double number(const std::string& flag, double fallback, double least, double most) const;

@@ -43,7 +43,7 @@ po::options_description describe_flags(const Command& command) {
 void check_flag(const Command& command, const Invocation& call, const std::string& name) {
   const auto flag = std::ranges::find(command.flags, name, &Flag::name);
   if (flag == command.flags.end()) return;
-  if (name != "set" && call.flags.count(name) > 1)
+  if (!flag->may_repeat && call.flags.count(name) > 1)
     throw InputError("--{} is given twice; keep one", name);
   if (!flag->choices.empty() && std::ranges::count(flag->choices, call.text(name)) == 0) {
     throw InputError("--{} is {}, but should be one of {}", name, in_quotes(call.text(name)),

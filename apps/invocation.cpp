@@ -3,7 +3,7 @@
 #include "actors/cluster/cluster.hpp"
 #include "apps/command.hpp"
 #include "apps/troupe/program.hpp"
-#include "model/input/cell.hpp"
+#include "model/input/spelling.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
@@ -12,13 +12,22 @@ std::vector<Flag> with_job_flags(std::vector<Flag> own) {
   own.insert(own.begin(),
              {{"model-dir", "DIR",
                "Where checkpoints and summaries are, in place of the job's `model_dir`."},
-              {"set", "KEY=VALUE",
-               "Changes a key of the job, as in train.max_steps=500. May be repeated."}});
+              {.name = "set",
+               .value = "KEY=VALUE",
+               .help = "Changes a key of the job, as in train.max_steps=500. May be repeated.",
+               .may_repeat = true}});
   return own;
 }
 
 std::string Invocation::text(const std::string& flag, const std::string& fallback) const {
   return has(flag) ? flags.find(flag)->second : fallback;
+}
+
+std::vector<std::string> Invocation::all(const std::string& flag) const {
+  std::vector<std::string> values;
+  for (auto [given, end] = flags.equal_range(flag); given != end; ++given)
+    values.push_back(given->second);
+  return values;
 }
 
 std::string Invocation::require(const std::string& flag) const {
@@ -49,8 +58,7 @@ Job Invocation::job(const std::string& model_dir) const {
   if (operand.empty() && built_in_job == nullptr)
     throw InputError("a job file is needed; see --help");
   Setting settings = operand.empty() ? *built_in_job : load_settings(operand);
-  for (auto [flag, end] = flags.equal_range("set"); flag != end; ++flag)
-    apply_override(settings, flag->second);
+  for (const std::string& assignment : all("set")) apply_override(settings, assignment);
   const auto use_folder = [&](const std::string& origin, Setting folder) {
     folder.where = origin;
     if (!folder.text.empty()) settings.set("model_dir", std::move(folder));

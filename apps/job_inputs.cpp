@@ -49,7 +49,7 @@ Paths inputs_of(const Job& job, const std::string& job_file) {
   const CheckpointStore checkpoints(disk(), job.model_dir);
   for (const std::uint64_t step : checkpoints.steps()) inputs.push_back(checkpoints.folder(step));
   for (const char* name :
-       {"chief.lock", "credentials.pem", "encoding.cache", "eval", "status.json"}) {
+       {"chief.lock", "credentials.pem", "encoding.cache", "eval", "files.json", "status.json"}) {
     inputs.push_back(job.model_dir + "/" + name);
   }
   return inputs;

@@ -14,7 +14,9 @@ Lane from_wire(wire::Lane::Reader in) {
                   in.getRow(),
                   in.getBatch(),
                   in.getExamples(),
-                  in.getSkippedRows()};
+                  in.getSkippedRows(),
+                  in.getChecksum(),
+                  {in.getCheckedEpoch(), in.getCheckedChunk(), in.getCheckedBlock()}};
   expect(lane.is_valid(), "a lane contradicts itself");
   return lane;
 }
@@ -31,6 +33,10 @@ void to_wire(const Lane& lane, wire::Lane::Builder out) {
   out.setBatch(lane.batch);
   out.setExamples(lane.examples);
   out.setSkippedRows(lane.skipped_rows);
+  out.setChecksum(lane.checksum);
+  out.setCheckedEpoch(lane.checked_until.epoch);
+  out.setCheckedChunk(lane.checked_until.chunk);
+  out.setCheckedBlock(lane.checked_until.block);
 }
 
 std::vector<LaneState> from_wire(capnp::List<wire::LaneState>::Reader lanes) {

@@ -10,7 +10,7 @@
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("troupe::wire");
 
-const version :UInt32 = 1;
+const version :UInt32 = 2;
 # Checked on connecting. Raise it with any change that an older task would misread.
 
 struct Hello {
@@ -113,6 +113,10 @@ struct Lane {
   batch @8 :UInt64;
   examples @9 :UInt64;
   skippedRows @10 :UInt64;
+  checksum @11 :UInt64;
+  checkedEpoch @12 :UInt64;
+  checkedChunk @13 :UInt64;
+  checkedBlock @14 :UInt64;
 }
 
 struct LaneState {
@@ -125,7 +129,7 @@ struct LaneState {
 struct Setup {
   generation @0 :UInt64;
   lineage @1 :UInt64;   # Ps with the same lineage hold parts of one model.
-  encoding @2 :Text;
+  recipe @2 :Text;      # See model/recipe.hpp.
   checkpoint @3 :Text;  # A folder in model_dir; empty for a fresh or warm start.
   step @4 :UInt64;
   lanes @5 :List(Lane);
@@ -173,7 +177,7 @@ struct PsLoad {
 
 struct Assign {
   generation @0 :UInt64;
-  encoding @1 :Text;  # Only in a session's first.
+  recipe @1 :Text;  # Only in a session's first.
   ps @2 :List(Task);
   group @3 :List(Task);  # The first leads. Empty for a worker that must idle.
   baseStep @4 :UInt64;
@@ -321,7 +325,7 @@ struct Done {
 }
 
 struct Directory {
-  encoding @0 :Text;
+  recipe @0 :Text;
   ps @1 :List(Task);
   tasks @2 :List(Task);
 }

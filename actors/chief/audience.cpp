@@ -16,7 +16,7 @@ Audience::Audience(Actor& chief, Roster& roster, Stop stop)
     hooks_.emplace_back(make())->stop_job = stop_;
 }
 
-void Audience::introduce_all(const std::string& encoding) {
+void Audience::introduce_all(const std::string& recipe) {
   listeners_ = roster_.present(Part::custom_agent);
   if (listeners_.empty()) return;
   std::vector<Address> everyone;
@@ -26,7 +26,7 @@ void Audience::introduce_all(const std::string& encoding) {
   }
   const Message directory = chief_.make([&](Out message) {
     auto out = message.initDirectory();
-    out.setEncoding(encoding);
+    out.setRecipe(recipe);
     roster_.to_wire(roster_.holders(), out.initPs(static_cast<unsigned>(roster_.holders().size())));
     roster_.to_wire(everyone, out.initTasks(static_cast<unsigned>(everyone.size())));
   });

@@ -17,7 +17,7 @@ class Audience {
   Audience(Actor& chief, Roster& roster, Stop stop);
 
   /// Tells the custom actors of the model and of all tasks.
-  void introduce_all(const std::string& encoding);
+  void introduce_all(const std::string& recipe);
   void tell_step(std::uint64_t step, double loss);
   void tell_checkpoint(std::uint64_t step, const std::string& folder);
   void tell(const Message& event);

@@ -68,6 +68,9 @@ void Chief::try_lock() {
   }
   if (earlier && earlier->job == job_.fingerprint && earlier->state != "finished")
     journal_.status().step = earlier->step;
+  if (!host().holds_all_tasks()) {
+    workspace.share_file_list(earlier && earlier->job == job_.fingerprint && !earlier->is_over());
+  }
   stage_ = Stage::preparing;
   const auto made = std::make_shared<Preparation>();
   offload([&workspace, made, report = logger()] { *made = Preparation::make(workspace, report); },
@@ -83,9 +86,10 @@ void Chief::begin() {
   host().spawn(std::make_unique<Evaluator>(host(), self().task, preparation_.ended.has_value()),
                {"control"});
   if (preparation_.ended) {
-    log(fmt::format(
-        "this job ended at step {}; to train on, raise `train.epochs` or `train.max_steps`",
-        preparation_.ended->step));
+    log(
+        fmt::format("this job ended at step {}, on the same data and settings; to train on, raise "
+                    "`train.epochs` or `train.max_steps`",
+                    preparation_.ended->step));
     journal_.note_position(preparation_.ended->step, preparation_.ended->examples());
     return end(*preparation_.ended);
   }
@@ -93,7 +97,7 @@ void Chief::begin() {
   training_.emplace(*this, roster_, journal_, preparation_,
                     Training::Listener{[this] {
                                          has_trained_ = true;
-                                         audience_.introduce_all(preparation_.blank.encoding);
+                                         audience_.introduce_all(preparation_.recipe);
                                        },
                                        [this](std::uint64_t step, double loss) {
                                          audience_.tell_step(step, loss);
@@ -147,7 +151,7 @@ void Chief::admit(const Address& agent, wire::Join::Reader join) {
   if (!is_new || stage_ != Stage::training) return;
   if (has_trained_) log(host().cluster().name(agent.task) + " has joined");
   if (has_trained_ && agent.part == Part::custom_agent)
-    audience_.introduce_all(preparation_.blank.encoding);
+    audience_.introduce_all(preparation_.recipe);
   training_->on_change(agent);
 }
 
@@ -232,14 +236,24 @@ void Chief::on_interrupt(int exit_code) {
   });
 }
 
+void Chief::log_ending(const Manifest& last) {
+  std::uint64_t skipped = 0;
+  for (const Lane& lane : last.lanes) skipped += lane.skipped_rows;
+  const bool tells_skipped = skipped > 0 && !preparation_.is_resident;
+  log(fmt::format("training ended at step {}: {}{}", last.step, last.ending,
+                  tells_skipped ? fmt::format("; {} bad rows were skipped in all", skipped) : ""));
+  if (last.result_step) {
+    log(fmt::format("the model is that of step {}, which did best on the held-out rows",
+                    *last.result_step));
+  }
+  for (const std::string& line : host().workspace().training_data().report()) log(line);
+}
+
 void Chief::on_saved(const Manifest& manifest) {
   if (stage_ != Stage::training) return;
   audience_.tell_checkpoint(manifest.step, host().workspace().checkpoints().folder(manifest.step));
   if (!manifest.ending.empty()) {
-    std::uint64_t skipped = 0;
-    for (const Lane& lane : manifest.lanes) skipped += lane.skipped_rows;
-    log(fmt::format("training ended at step {}: {}{}", manifest.step, manifest.ending,
-                    skipped == 0 ? "" : fmt::format("; {} bad rows were skipped", skipped)));
+    log_ending(manifest);
     return end(manifest);
   }
   if (!Evaluator::pauses_training(host()) || std::exchange(is_evaluating_, true)) return;

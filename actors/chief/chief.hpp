@@ -39,6 +39,7 @@ class Chief final : public Actor {
   void let_go(const Address& agent);
   void dismiss(const Address& agent, int exit_code, const std::string& reason);
 
+  void log_ending(const Manifest& last);
   void on_saved(const Manifest& manifest);
   void from_evaluator(wire::Message::Reader message);
   void end(const Manifest& last);

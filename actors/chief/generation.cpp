@@ -57,8 +57,7 @@ std::vector<Crew> Generation::form_crews(Roster& roster, std::size_t size, TimeP
 }
 
 Generation::Generation(Actor& chief, Roster& roster, Dealer& dealer, std::uint64_t number,
-                       const Standing& standing, std::vector<Crew> crews,
-                       const std::string& encoding)
+                       const Standing& standing, std::vector<Crew> crews, const std::string& recipe)
     : chief_(chief),
       roster_(roster),
       dealer_(dealer),
@@ -73,17 +72,17 @@ Generation::Generation(Actor& chief, Roster& roster, Dealer& dealer, std::uint64
   }
   for (const Address& agent : roster.present(Part::worker_agent)) {
     const bool works = involves(agent) && !crews_[crew_of_[agent]].lanes.empty();
-    assign(agent, works ? &crews_[crew_of_[agent]] : nullptr, standing.base_step, encoding);
+    assign(agent, works ? &crews_[crew_of_[agent]] : nullptr, standing.base_step, recipe);
   }
 }
 
 void Generation::assign(const Address& agent, const Crew* crew, std::uint64_t base_step,
-                        const std::string& encoding) {
+                        const std::string& recipe) {
   const TrainSpec& train = chief_.host().workspace().job().train;
   chief_.reply(agent, chief_.make([&](wire::Message::Builder message) {
     auto assign = message.initAssign();
     assign.setGeneration(number_);
-    if (!std::exchange(roster_.find(agent)->has_encoding, true)) assign.setEncoding(encoding);
+    if (!std::exchange(roster_.find(agent)->has_recipe, true)) assign.setRecipe(recipe);
     if (crew == nullptr) return;
     roster_.to_wire(roster_.holders(),
                     assign.initPs(static_cast<unsigned>(roster_.holders().size())));

@@ -14,7 +14,7 @@ class Generation {
 
   /// Deals the lanes, and tells every worker what to do.
   Generation(Actor& chief, Roster& roster, Dealer& dealer, std::uint64_t number,
-             const Standing& standing, std::vector<Crew> crews, const std::string& encoding);
+             const Standing& standing, std::vector<Crew> crews, const std::string& recipe);
 
   Pacer& pacer() { return pacer_; }
   /// Since the ps were first set up from the first row.
@@ -28,7 +28,7 @@ class Generation {
 
  private:
   void assign(const Address& agent, const Crew* crew, std::uint64_t base_step,
-              const std::string& encoding);
+              const std::string& recipe);
 
   Actor& chief_;
   Roster& roster_;

@@ -85,8 +85,7 @@ void Recovery::read_origin() {
   const auto found = std::make_shared<Origin>();
   chief_.offload(
       [this, found, corrupt = corrupt_] {
-        *found = Origin::find(chief_.host().workspace(), preparation_.blank.batching_signature,
-                              corrupt, chief_.logger());
+        *found = Origin::find(chief_.host().workspace(), corrupt, chief_.logger());
       },
       [this, found, generation = generation_](const std::exception_ptr& error) {
         if (generation != generation_) return;
@@ -134,7 +133,7 @@ void Recovery::load() {
       auto setup = message.initSetup();
       setup.setGeneration(generation_);
       setup.setLineage(lineage_);
-      setup.setEncoding(preparation_.blank.encoding);
+      setup.setRecipe(preparation_.recipe);
       setup.setCheckpoint(origin_.checkpoint);
       setup.setStep(origin_.step);
       setup.setPsIndex(ps);

@@ -17,7 +17,7 @@ struct Member {
   TimePoint last_heard;
   std::string last_error = "no answer yet";
 
-  bool has_encoding = false;
+  bool has_recipe = false;
   int stalls = 0;  ///< Since it last got on.
   TimePoint benched_until;
   double seconds_per_batch = 0;

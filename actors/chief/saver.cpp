@@ -52,7 +52,8 @@ void Saver::receive(std::size_t ps, const Message& message) {
       throw;
     }
     try {
-      store.prune(keep);
+      store.prune(
+          keep, manifest.validation ? std::optional(manifest.validation->best_step) : std::nullopt);
       store.sweep();
     } catch (const Failure& fault) {
       chief.log(fmt::format("an old checkpoint stays for now: {}", fault.what()));
@@ -83,6 +84,9 @@ void Saver::amend(Manifest manifest) {
       Manifest amended = checkpoint.manifest();
       amended.ending = ending.ending;
       amended.job_fingerprint = ending.job_fingerprint;
+      amended.training_settings = ending.training_settings;
+      amended.validation = ending.validation;
+      amended.result_step = ending.result_step;
       store.amend(ending = std::move(amended));
     } catch (const CorruptCheckpoint&) {
       store.set_aside_from(ending.step, chief.logger());

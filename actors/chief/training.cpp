@@ -30,6 +30,9 @@ Training::Training(Actor& chief, Roster& roster, Journal& journal, const Prepara
       saver_(chief, roster, [this](const Manifest& manifest, const std::string& error) {
         on_saved(manifest, error);
       }) {
+  if (preparation.keeps_best_weights) {
+    validator_.emplace(chief, [this](bool was_corrupt) { on_scored(was_corrupt); });
+  }
   recovery_.begin(journal.status().step);
 }
 
@@ -129,7 +132,12 @@ void Training::on_recovered(const Standing& standing, bool is_new) {
   standing_ = standing;
   const Origin& origin = recovery_.origin();
   const std::uint64_t examples = origin.earlier_examples + standing.examples();
+  const bool sync = job_.train.mode == Mode::sync;
+  const std::size_t replicas = sync ? standing.lanes.size() : 1;
   if (is_new) {
+    const std::uint64_t steps_per_epoch =
+        (preparation_.batches_per_epoch + replicas - 1) / replicas;
+    if (validator_) validator_->reset(origin.validation, steps_per_epoch);
     dealer_.reopen_all();
     saved_step_ = origin.checkpoint.empty() ? std::nullopt : std::optional(origin.step);
     attempted_step_ = origin.step;
@@ -138,8 +146,6 @@ void Training::on_recovered(const Standing& standing, bool is_new) {
   }
   journal_.note_position(standing.step, examples);
   if (!std::exchange(has_begun_, true)) {
-    const bool sync = job_.train.mode == Mode::sync;
-    const std::size_t replicas = sync ? standing.lanes.size() : 1;
     journal_.status().replicas = replicas;
     chief_.log(fmt::format(
         "training in {} mode on {} trainer(s) and {} ps; the effective batch size is {}",
@@ -154,7 +160,7 @@ void Training::deal() {
   if (crews.empty()) return;
   const bool lacks_lanes = job_.train.mode == Mode::async && crews.size() > standing_->lanes.size();
   generation_.emplace(chief_, roster_, dealer_, recovery_.generation(), *standing_,
-                      std::move(crews), preparation_.blank.encoding);
+                      std::move(crews), preparation_.recipe);
   listener_.on_generation();
   if (!lacks_lanes || std::exchange(is_widening_, true)) return;
   // Lanes are split only as the ps are set up, so the way there leads through a checkpoint.
@@ -200,6 +206,52 @@ std::uint64_t Training::next_round_step(std::uint64_t from) const {
   return step;
 }
 
+std::string Training::reason_to_end(const Pacer& pacer) const {
+  if (job_.train.max_steps && std::cmp_greater_equal(pacer.step(), *job_.train.max_steps)) {
+    return "it reached `train.max_steps`";
+  }
+  if (pacer.is_exhausted()) return "the data ended";
+  if (validator_ && !job_.train.has_length() && validator_->has_stalled()) {
+    return "the held-out rows stopped improving";
+  }
+  return stop_reason_;
+}
+
+bool Training::score_if_due(std::uint64_t step, bool is_ending) {
+  if (!validator_ || step <= validator_->state().judged_step) return false;
+  // A chief that takes over may find a checkpoint whose score was lost with its predecessor.
+  const bool is_saved = saved_step_ == step || saved_step_ >= validator_->next_step();
+  if (step < validator_->next_step() && !is_ending) return false;
+  if (is_saved) {
+    validator_->score(*saved_step_);
+  } else {
+    save(step, "");
+  }
+  return true;
+}
+
+void Training::on_scored(bool was_corrupt) {
+  if (was_corrupt) saved_step_.reset();
+  advance();
+}
+
+/// A job that differs from the one that ended here must not pass that one's model off as its own.
+void Training::require_new_work(std::uint64_t last_step) {
+  const auto& earlier = preparation_.earlier_end;
+  if (!earlier) return;
+  if (last_step > earlier->step) {
+    return chief_.log(
+        fmt::format("it trained on from the job that ended at step {}, and differs from it: {}",
+                    earlier->step, earlier->changes));
+  }
+  const std::string problem = fmt::format(
+      "{} holds a job that ended at step {}. This one differs ({}), and leaves nothing to train",
+      job_.model_dir, earlier->step, earlier->changes);
+  if (!earlier->is_certain) return chief_.log("warning: " + problem);
+  throw InputError("{}. Use a new --model-dir, or raise `train.epochs` or `train.max_steps`",
+                   problem);
+}
+
 void Training::pace() {
   if (saver_.holds_training()) return;
   Pacer& pacer = generation_->pacer();
@@ -207,13 +259,14 @@ void Training::pace() {
   const std::uint64_t round_step = next_round_step(pacer.promised());
   const bool may_save = saver_.is_idle() && chief_.now() >= next_retry_;
   const bool wants_save = may_save && (chief_.now() >= next_save_ || !await_next_save_.empty());
-  const bool halts = wants_save || holds_ > 0 || pauses_for_save_ || !stop_reason_.empty();
-  generation_->grant(halts ? pacer.promised() : std::min(last_step, round_step));
-  if (!pacer.is_settled() || !may_save) return;
+  const std::uint64_t scored_step = validator_ ? validator_->next_step() : UINT64_MAX;
+  const bool is_scoring = validator_ && validator_->is_busy();
+  const std::string ending = reason_to_end(pacer);
+  const bool halts = wants_save || holds_ > 0 || pauses_for_save_ || !ending.empty() || is_scoring;
+  generation_->grant(halts ? pacer.promised() : std::min({last_step, round_step, scored_step}));
+  if (!pacer.is_settled() || !may_save || is_scoring) return;
+  if (score_if_due(pacer.step(), !ending.empty())) return;
 
-  const std::string ending = pacer.step() >= last_step ? "it reached `train.max_steps`"
-                             : pacer.is_exhausted()    ? "the data ended"
-                                                       : stop_reason_;
   // An evaluation under way must not see the end overtake it.
   if (!ending.empty() && (holds_ == 0 || !await_next_save_.empty()))
     return save(pacer.step(), ending);
@@ -221,6 +274,7 @@ void Training::pace() {
 }
 
 void Training::save(std::uint64_t step, const std::string& ending) {
+  if (!ending.empty()) require_new_work(step);
   attempted_step_ = step;
   next_save_ = chief_.now() + save_period();
   if (ending.empty() && step == saved_step_.value_or(recovery_.origin().step)) {
@@ -233,6 +287,10 @@ void Training::save(std::uint64_t step, const std::string& ending) {
   manifest.step = step;
   manifest.ending = ending;
   manifest.earlier_examples = recovery_.origin().earlier_examples;
+  if (validator_) manifest.validation = validator_->state();
+  if (validator_ && !ending.empty() && validator_->state().best_loss) {
+    manifest.result_step = validator_->state().best_step;
+  }
   step == saved_step_ ? saver_.amend(std::move(manifest)) : saver_.begin(std::move(manifest));
 }
 

@@ -3,6 +3,7 @@
 #include "actors/chief/generation.hpp"
 #include "actors/chief/recovery.hpp"
 #include "actors/chief/saver.hpp"
+#include "actors/chief/validator.hpp"
 
 namespace troupe {
 
@@ -46,6 +47,10 @@ class Training {
   void take_progress(const Address& agent, wire::Progress::Reader progress);
   void take_stall(const Address& agent, const std::string& reason);
   void pace();
+  std::string reason_to_end(const Pacer& pacer) const;
+  bool score_if_due(std::uint64_t step, bool is_ending);
+  void on_scored(bool was_corrupt);
+  void require_new_work(std::uint64_t last_step);
   std::uint64_t next_round_step(std::uint64_t from) const;
   Duration save_period() const;
   void save(std::uint64_t step, const std::string& ending);
@@ -59,6 +64,7 @@ class Training {
   Listener listener_;
   Recovery recovery_;
   Saver saver_;
+  std::optional<Validator> validator_;  // If held-out rows choose the weights.
   Dealer dealer_;
   std::optional<Standing> standing_;  // From the end of a recovery until the next begins.
   std::optional<Generation> generation_;

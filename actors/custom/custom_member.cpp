@@ -56,7 +56,7 @@ void CustomMember::take_directory(wire::Directory::Reader directory) {
   for (const auto task : directory.getPs())
     host().introduce(ps_.emplace_back(from_wire(task)), text_of(task.getAddress()));
   const bool is_first = model_ == nullptr;
-  model_ = &host().workspace().model(text_of(directory.getEncoding()));
+  model_ = &host().workspace().adopt(text_of(directory.getRecipe()));
   slices_ = slice_variables(*model_, ps_.size());
   // A ps that was being set up has dropped what it was asked.
   is_first ? actor_->on_start() : ask();

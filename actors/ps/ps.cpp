@@ -86,7 +86,7 @@ void Ps::set_up(wire::Setup::Reader setup) {
   generation_ = setup.getGeneration();
 
   Workspace& workspace = host().workspace();
-  const Model& model = workspace.model(text_of(setup.getEncoding()));
+  const Model& model = workspace.adopt(text_of(setup.getRecipe()));
   const bool sync = model.job.train.mode == Mode::sync;
   require_memory(model, shard_memory_need(model, setup.getPsCount(), sync ? lanes.size() : 1));
   auto shard = std::make_unique<Shard>(model, setup.getPsIndex(), setup.getPsCount(),
@@ -94,7 +94,7 @@ void Ps::set_up(wire::Setup::Reader setup) {
   std::string corruption;
   if (setup.getCheckpoint().size() > 0) {
     try {
-      restore(
+      workspace.load(
           Checkpoint(workspace.files(), model.job.model_dir + "/" + text_of(setup.getCheckpoint())),
           *shard);
     } catch (const CorruptCheckpoint& fault) {

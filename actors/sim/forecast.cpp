@@ -14,6 +14,7 @@ Job endless(const Job& job) {
   bare.train.epochs.reset();
   bare.train.max_steps = INT64_MAX;
   bare.data.shuffle = false;
+  bare.data.validation_share.reset();
   bare.checkpoint = {.every_steps = INT64_MAX};
   bare.evaluation = {};
   bare.warm_start.reset();

@@ -20,7 +20,7 @@ void require_room_for_streams(const Model& model, std::size_t lanes) {
         lanes, max_streamed_lanes);
   }
   constexpr std::size_t thread_stack_bytes = std::size_t{8} << 20U;
-  const std::size_t bytes = lanes * (thread_stack_bytes + WindowStream::window_bytes);
+  const std::size_t bytes = lanes * (thread_stack_bytes + WindowReader::window_bytes);
   require_memory(model, {.mapped_bytes = static_cast<double>(bytes)});
 }
 

@@ -29,7 +29,7 @@ struct Work {
 /// Reads a worker's lanes in turn, a batch ahead of the one in training.
 class Feeder {
  public:
-  Feeder(const Model& model, const Dataset& data, const Batching& batching, ThreadTeam& team)
+  Feeder(const Model& model, const TrainingData& data, const Batching& batching, ThreadTeam& team)
       : model_(model), data_(data), batching_(batching), team_(team) {}
 
   /// Starts from these positions. A lane that it had before keeps its decoded rows.
@@ -57,7 +57,7 @@ class Feeder {
   Work* at(std::size_t index);
 
   const Model& model_;
-  const Dataset& data_;
+  const TrainingData& data_;
   Batching batching_;
   ThreadTeam& team_;
   std::map<std::tuple<std::uint32_t, std::uint64_t, std::uint64_t>, LaneReader> readers_;

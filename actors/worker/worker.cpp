@@ -50,7 +50,7 @@ void Worker::assign(const Message& message) {
   assignment_ = std::move(next);
   leads_ = false;
   if (leader_) leader_->stop();
-  if (assign.hasEncoding()) encoding_ = text_of(assign.getEncoding());
+  if (assign.hasRecipe()) recipe_ = text_of(assign.getRecipe());
   for (const auto tasks : {assign.getPs(), assign.getGroup()}) {
     for (const auto task : tasks) host().introduce(from_wire(task), text_of(task.getAddress()));
   }
@@ -89,7 +89,7 @@ void Worker::spawn_segments(int member) {
   const Cluster& cluster = host().cluster();
   const bool phantom = host().platform().skips_arithmetic();
   if (!plan_) {
-    const Model& model = host().workspace().model(encoding_);
+    const Model& model = host().workspace().adopt(recipe_);
     const auto peers = cluster.neighbours(self().task, cluster.trainers());
     const auto rank = std::ranges::find(peers, self().task) - peers.begin();
     auto devices = assign_devices(

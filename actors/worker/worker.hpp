@@ -25,7 +25,7 @@ class Worker final : public Actor {
   void spawn_segments(int member);
   void go_if_ready();
 
-  std::string encoding_;
+  std::string recipe_;
   std::shared_ptr<const WorkerPlan> plan_;
   std::size_t group_size_ = 0;
   std::set<std::size_t> segments_;

@@ -61,7 +61,7 @@ std::string reference_of(const KeyDescription& map, const std::string& path) {
                         cell(key.meaning));
   }
   for (const KeyDescription& key : map.keys) {
-    if (!key.keys.empty() && key.key != "wide_optimizer")
+    if (!key.keys.empty() && !key.key.ends_with("_optimizer"))
       text += reference_of(key, path.empty() ? key.key : path + "." + key.key);
   }
   return text;

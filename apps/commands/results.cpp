@@ -6,6 +6,7 @@
 #include "model/input/byte_reader.hpp"
 #include "model/names.hpp"
 #include "model/results/evaluate.hpp"
+#include "model/results/predict.hpp"
 
 namespace troupe {
 namespace {
@@ -43,14 +44,14 @@ EvalSet chosen_set(const Invocation& call, const Job& job) {
 int eval(const Invocation& call) {
   Workspace workspace(call.job(), disk(), call.log());
   const EvalSet set = chosen_set(call, workspace.job());
-  std::cout << to_json(evaluate(*load(call, workspace), set, call.log())) << '\n';
+  std::cout << to_json(evaluate(*load(call, workspace), set, call.log()).metrics) << '\n';
   return 0;
 }
 
 int predict(const Invocation& call) {
   Workspace workspace(call.job(), disk(), call.log());
   const DataSet data = given_data(call);
-  write_predictions(*load(call, workspace), data, std::cout, call.log());
+  write_predictions(*load(call, workspace), data, call.all("keep"), std::cout, call.log());
   return 0;
 }
 
@@ -68,12 +69,18 @@ Command eval_command() {
 }
 
 Command predict_command() {
-  return {"predict",
-          "JOB",
-          "Prints a prediction for each row of a file, as CSV.",
-          "Its columns are `prediction`, or `class` and `probability_<class>` for each class.",
-          with_model_flags({{"data", "FILE", "A file or a glob. It needs no label."}}),
-          predict};
+  return {
+      "predict",
+      "JOB",
+      "Prints a prediction for each record of a file, as CSV.",
+      "Its columns are `prediction`, or `class` and `probability_<class>` for each class.",
+      with_model_flags(
+          {{"data", "FILE", "A file or a glob. It needs no label."},
+           {.name = "keep",
+            .value = "COLUMN",
+            .help = "Copies a column, such as a key, to the front of each row. May be repeated.",
+            .may_repeat = true}}),
+      predict};
 }
 
 }  // namespace troupe

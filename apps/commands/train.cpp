@@ -5,6 +5,7 @@
 #include "apps/supervisor.hpp"
 #include "model/graph/placement.hpp"
 #include "model/names.hpp"
+#include "model/results/metric.hpp"
 
 namespace troupe {
 namespace {
@@ -44,8 +45,7 @@ void print_result(const Result& result, bool as_json) {
   for (const auto& [set, metrics] : result.eval_sets) {
     for (const auto& [name, value] : metrics) {
       if (name != "global_step")
-        rows.push_back(
-            {set.empty() ? name : fmt::format("{}: {}", set, name), fmt::format("{:.6g}", value)});
+        rows.push_back({set.empty() ? name : fmt::format("{}: {}", set, name), metric_text(value)});
     }
   }
   std::cout << table_text(rows);

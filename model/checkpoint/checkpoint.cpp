@@ -80,6 +80,17 @@ bool CheckpointStore::use_newest(const Log& log, FunctionRef<void(const Checkpoi
       first_fault, model_dir_);
 }
 
+std::string CheckpointStore::result_folder(const Checkpoint& checkpoint) const {
+  const auto& best = checkpoint.manifest().result_step;
+  if (!best) return checkpoint.folder();
+  if (!files_.open(folder(*best) + "/manifest")) {
+    throw Failure(
+        "{} is missing, and it has the weights that the job ended with. Restore it from a copy",
+        folder(*best));
+  }
+  return folder(*best);
+}
+
 std::string CheckpointStore::staging_folder() const {
   return fmt::format("{}/{}{}", model_dir_, unfinished_prefix, files_.unique_word());
 }
@@ -97,9 +108,10 @@ void CheckpointStore::amend(const Manifest& manifest) const {
   files_.sync_folder(folder(manifest.step));
 }
 
-void CheckpointStore::prune(int keep) const {
+void CheckpointStore::prune(int keep, std::optional<std::uint64_t> best_step) const {
   const auto all = steps();
   for (std::size_t i = 0; keep > 0 && i + keep < all.size(); ++i) {
+    if (all[i] == best_step) continue;
     const FileLock lock = files_.try_lock(folder(all[i]) + "/lock", Files::Sharing::exclusive);
     if (!lock) continue;
     const std::string doomed = staging_folder();  // Nobody sees it half removed.

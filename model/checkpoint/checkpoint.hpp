@@ -41,14 +41,18 @@ class CheckpointStore {
   /// Returns false if there are none; throws if there are some and all are corrupt.
   bool use_newest(const Log& log, FunctionRef<void(const Checkpoint&)> use) const;
 
+  /// The folder of the weights that a checkpoint stands for: its own, or if the job ended there
+  /// with earlier ones that did better, theirs.
+  std::string result_folder(const Checkpoint& checkpoint) const;
+
   /// A new folder, for the ps to write their shards into.
   std::string staging_folder() const;
   /// Makes a staged checkpoint the newest, at once.
   void commit(const std::string& staged, const Manifest& manifest) const;
   /// Replaces the manifest of a checkpoint whose shards still hold.
   void amend(const Manifest& manifest) const;
-  /// Removes all but the newest `keep`, except those that are being read.
-  void prune(int keep) const;
+  /// Removes all but the newest `keep`, except that of `best_step` and those that are being read.
+  void prune(int keep, std::optional<std::uint64_t> best_step = std::nullopt) const;
   /// Removes what writers that died left behind.
   void sweep() const;
   /// Renames the checkpoints from `step` on, which were found corrupt, so that they count no more.

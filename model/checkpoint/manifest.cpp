@@ -1,10 +1,10 @@
 #include "model/checkpoint/manifest.hpp"
 
 #include <charconv>
-#include <nlohmann/json.hpp>
 
 #include "model/files/checksum.hpp"
 #include "model/graph/model.hpp"
+#include "model/input/training_input_json.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
@@ -15,10 +15,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredTable, variables, widths, rows, drifts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredShard, bytes, checksum)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WindowStart, epoch, chunk, block)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lane, stream, streams, stride, next_batch, window, row, batch,
-                                   examples, skipped_rows)
+                                   examples, skipped_rows, checksum, checked_until)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Validation, first_step, judged_step, best_step, best_loss,
+                                   gain_step, gain_loss)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, step, ending, job_fingerprint, encoding,
                                    model_signature, batching_signature, lanes, earlier_examples,
-                                   variables, tables, shards)
+                                   variables, tables, shards, result_step, validation,
+                                   training_settings, default_optimizers, input)
 
 namespace {
 
@@ -27,6 +30,20 @@ constexpr std::string_view magic = "troupe-checkpoint ";
 /// The checksum starts from the version, so that a damaged digit cannot pass for a newer format.
 std::string first_line(int version, std::string_view body) {
   return fmt::format("{}{} {:08x}\n", magic, version, crc32c(body, version));
+}
+
+/// Spells out the defaults of format 1. Its encoding and its input are migrated as they are used.
+void migrate_from_format_1(nlohmann::json& manifest) {
+  for (const char* key : {"result_step", "validation", "training_settings", "input"}) {
+    manifest[key] = nullptr;
+  }
+  manifest["default_optimizers"] = plain_adagrad_optimizers;
+  manifest["batching_signature"]["data.order"] = "blocks";
+  manifest["batching_signature"]["data.validation_share"] = "0";
+  for (auto& lane : manifest.at("lanes")) {
+    lane["checksum"] = 0;
+    lane["checked_until"] = WindowStart();
+  }
 }
 
 /// The checksum catches accidents. This keeps even a forged manifest from leading a reader astray.
@@ -51,7 +68,10 @@ bool is_consistent(const Manifest& manifest) {
       return false;
     }
   }
-  return !manifest.shards.empty() && std::ranges::all_of(manifest.lanes, &Lane::is_valid);
+  if (manifest.input && (manifest.input->strands == 0 || manifest.input->strands > 65536))
+    return false;
+  return !manifest.shards.empty() && manifest.batching_signature.contains("data.train") &&
+         std::ranges::all_of(manifest.lanes, &Lane::is_valid);
 }
 
 }  // namespace
@@ -59,6 +79,8 @@ bool is_consistent(const Manifest& manifest) {
 Manifest Manifest::of(const Model& model) {
   Manifest manifest;
   manifest.job_fingerprint = model.job.fingerprint;
+  manifest.training_settings = model.job.training_settings;
+  manifest.default_optimizers = model.default_optimizers;
   manifest.encoding = model.encoding.to_json();
   manifest.model_signature = model.signature();
   for (std::size_t v = 0; v < model.variables.size(); ++v) {
@@ -102,7 +124,9 @@ Manifest Manifest::parse(std::string_view text, const std::string& path) {
                   path, version, format_version);
   }
   try {
-    auto manifest = nlohmann::json::parse(body).get<Manifest>();
+    auto stored = nlohmann::json::parse(body);
+    if (version == 1) migrate_from_format_1(stored);
+    auto manifest = stored.get<Manifest>();
     if (is_consistent(manifest)) return manifest;
   } catch (const nlohmann::json::exception& error) {
     throw CorruptCheckpoint("{} is not a manifest: {}", path, error.what());

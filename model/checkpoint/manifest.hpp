@@ -4,6 +4,8 @@
 
 #include "model/error.hpp"
 #include "model/input/lane.hpp"
+#include "model/input/training_input.hpp"
+#include "model/results/validation.hpp"
 #include "model/variables/variable.hpp"
 
 namespace troupe {
@@ -40,12 +42,21 @@ struct StoredShard {
 
 /// All of a checkpoint but its numbers. docs/checkpoints.md gives the format.
 struct Manifest {
-  static constexpr int format_version = 1;
+  static constexpr int format_version = 2;
 
   std::uint64_t step = 0;
   std::string ending;  ///< Why the job ended here; empty if it did not.
+  /// At an end: the step whose checkpoint has the weights that did best on the held-out rows.
+  std::optional<std::uint64_t> result_step;
+  std::optional<Validation> validation;
   std::uint64_t job_fingerprint = 0;
+  std::optional<Signature> training_settings;  ///< Format 1 has none.
+
+  // The job's Recipe.
   std::string encoding;
+  std::string default_optimizers;
+  std::optional<TrainingInput> input;  ///< Format 1 has none; ResumedInput makes it.
+
   Signature model_signature;
   Signature batching_signature;
   std::vector<Lane> lanes;

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "model/export/onnx_graph.hpp"
+#include "model/input/date.hpp"
+#include "model/input/spelling.hpp"
 #include "model/names.hpp"
 #include "model/results/trained_model.hpp"
 
@@ -22,11 +24,27 @@ bool is_hashed(const Feature& feature) {
   return feature.kind == FeatureKind::hashed || feature.kind == FeatureKind::crossed;
 }
 
+std::vector<float> as_floats(const std::vector<double>& numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
+/// ONNX matches text byte for byte, so it is told the usual other spellings of a value.
+std::vector<std::string> other_spellings(const std::string& value, ColumnType type) {
+  if (type == ColumnType::integer) return {value + ".0"};
+  if (type != ColumnType::text && type != ColumnType::boolean) return {};
+  std::string lower = lower_case(value);
+  std::string upper = lower;
+  for (char& c : upper) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  return {upper.substr(0, 1) + lower.substr(1), upper, lower, folded(value)};
+}
+
 class Exporter {
  public:
   /// With no `trained`, the graph lacks its weights but meets all the same checks.
   Exporter(const Model& model, TrainedModel* trained, Log log)
-      : model_(model), trained_(trained), log_(std::move(log)) {}
+      : model_(model), trained_(trained), log_(std::move(log)) {
+    for (const Column& column : model.encoding.columns) types_[column.name] = column.type;
+  }
 
   std::string run() {
     claim_outer_names();
@@ -70,7 +88,7 @@ class Exporter {
   }
 
   std::string output_name(const std::string& what, std::size_t head) const {
-    return model_.heads.size() > 1 ? what + "/" + model_.job.model.heads[head].name : what;
+    return what + model_.head_suffix(head);
   }
 
   const std::string& variable(std::size_t index) {
@@ -110,29 +128,84 @@ class Exporter {
     return input(column, type, shape, note, is_claimed);
   }
 
+  std::string reals(const std::vector<double>& numbers) {
+    return graph_.reals({std::ssize(numbers)}, as_floats(numbers));
+  }
+  std::string real(double number) { return graph_.real(static_cast<float>(number)); }
+
   std::string raw_numbers(const Feature& feature) {
-    return column_input(feature, Type::real,
-                        {feature.separator != 0 && !feature.is_numeric() ? -1 : feature.width},
-                        "The column's own numbers; NaN if missing.");
+    const Shape shape{feature.separator != 0 && !feature.is_numeric() ? -1 : feature.width};
+    if (feature.part != ValuePart::whole && feature.part != ValuePart::missing) {
+      const std::string& part = value_part_names()[static_cast<std::size_t>(feature.part)];
+      return input(
+          feature.columns.front() + "_" + part, Type::real, shape,
+          fmt::format("ONNX has no calendar, so this takes the date's {}; NaN if missing.", part));
+    }
+    const bool is_date = types_.at(feature.columns.front()) == ColumnType::date;
+    const std::string raw = column_input(feature, Type::real, shape,
+                                         is_date ? "The date in Unix seconds; NaN if missing."
+                                                 : "The column's own numbers; NaN if missing.");
+    return feature.part == ValuePart::missing ? graph_.cast(graph_.op("IsNaN", {raw}), Type::real)
+                                              : raw;
+  }
+
+  std::string signed_log(const std::string& value) {
+    const std::string size =
+        graph_.op("Log", {graph_.op("Add", {graph_.op("Abs", {value}), real(1)})});
+    return graph_.op("Mul", {graph_.op("Sign", {value}), size});
+  }
+
+  std::string standardized(const std::string& value, const std::string& mean,
+                           const std::string& scale) {
+    return graph_.op("Div", {graph_.op("Sub", {value, mean}), scale});
+  }
+
+  std::string ramps(const std::string& value, const Feature& feature) {
+    const std::vector<double>& knots = feature.knots;
+    std::vector<double> middles;
+    std::vector<double> half_widths;
+    for (std::size_t i = 1; i < knots.size(); ++i) {
+      middles.push_back((knots[i] + knots[i - 1]) / 2);
+      half_widths.push_back((knots[i] - knots[i - 1]) / 2);
+    }
+    const std::string unbounded = standardized(value, reals(middles), reals(half_widths));
+    const std::string ramps = graph_.op("Clip", {unbounded, real(-1), real(1)});
+    return graph_.op("Mul", {ramps, real(feature.ramp_height())});
   }
 
   std::string numbers(const Feature& feature) {
     const std::string raw = raw_numbers(feature);
     std::string value = raw;
-    if (!feature.mean.empty()) {
-      value =
-          graph_.op("Div", {graph_.op("Sub", {raw, graph_.reals({feature.width}, feature.mean)}),
-                            graph_.reals({feature.width}, feature.stddev)});
-    } else if (feature.normalize == Normalization::log1p) {
-      value = graph_.op("Log", {graph_.op("Add", {raw, graph_.real(1)})});
+    if (feature.normalize == Normalization::log1p) {
+      value = feature.signed_log ? signed_log(value)
+                                 : graph_.op("Log", {graph_.op("Add", {value, real(1)})});
     }
-    return graph_.op("Where", {graph_.op("IsNaN", {raw}), graph_.real(0), value});
+    if (feature.taming) {
+      value = signed_log(
+          standardized(value, real(feature.taming->center), real(feature.taming->scale)));
+    }
+    if (!feature.mean.empty())
+      value = standardized(value, reals(feature.mean), reals(feature.stddev));
+    if (!feature.limits.empty()) {
+      value = graph_.op("Clip", {value, real(feature.limits[0]), real(feature.limits[1])});
+    }
+    if (!feature.knots.empty()) value = ramps(raw, feature);
+    return graph_.op("Where", {graph_.op("IsNaN", {raw}), real(0), value});
   }
 
   std::string vocabulary_ids(const Feature& feature) {
     std::vector<std::string> keys = feature.values;
     Shape ids(keys.size());
     std::iota(ids.begin(), ids.end(), 0);
+    std::set<std::string> known(keys.begin(), keys.end());
+    for (std::int64_t id = 0; id < std::ssize(feature.values); ++id) {
+      for (std::string& other :
+           other_spellings(feature.values[id], types_.at(feature.columns.front()))) {
+        if (!known.insert(other).second) continue;
+        keys.push_back(std::move(other));
+        ids.push_back(id);
+      }
+    }
     keys.emplace_back();
     ids.push_back(-1);
     const std::string text =
@@ -145,9 +218,9 @@ class Exporter {
 
   std::string bucket_ids(const Feature& feature) {
     const std::string raw = raw_numbers(feature);
-    const std::string above = graph_.op(
-        "GreaterOrEqual", {graph_.op("Unsqueeze", {raw, graph_.integers({2})}),
-                           graph_.reals({std::ssize(feature.boundaries)}, feature.boundaries)});
+    const std::string above =
+        graph_.op("GreaterOrEqual",
+                  {graph_.op("Unsqueeze", {raw, graph_.integers({2})}), reals(feature.boundaries)});
     return graph_.op("Where", {graph_.op("IsNaN", {raw}), graph_.integers({-1}),
                                graph_.sum(graph_.cast(above, Type::integer), 2, false)});
   }
@@ -261,6 +334,7 @@ class Exporter {
   TrainedModel* trained_;
   Log log_;
   OnnxGraph graph_;
+  std::map<std::string, ColumnType> types_;
   std::map<std::size_t, std::string> variables_;
   std::map<std::size_t, std::string> ids_;
   /// From the wanted name, shape and note of an input to the name that it got.

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "model/input/cell.hpp"
+#include "kernels/random.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
@@ -28,58 +28,84 @@ void Moments::merge(const Moments& other) {
   most = std::max(most, other.most);
 }
 
-float Moments::stddev() const {
-  const auto deviation = static_cast<float>(std::sqrt(squares / count));
-  return most > least && std::isnormal(deviation) ? deviation : 1.0F;
+double Moments::stddev() const {
+  const double deviation = std::sqrt(squares / count);
+  return most > least && std::isnormal(static_cast<float>(deviation)) ? deviation : 1;
+}
+
+void NumberSummary::merge(const NumberSummary& block) {
+  constexpr std::size_t max_sample = 4096;
+  auto position = static_cast<std::uint64_t>(moments_.count);
+  moments_.merge(block.moments_);
+  for (const double value : block.sample_) {
+    const int rank = std::countl_zero(random_bits(0, position++));
+    if (rank < level_) continue;
+    sample_.push_back(value);
+    ranks_.push_back(static_cast<std::uint8_t>(rank));
+    if (sample_.size() <= max_sample) continue;
+    ++level_;
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < sample_.size(); ++i) {
+      if (ranks_[i] < level_) continue;
+      sample_[kept] = sample_[i];
+      ranks_[kept++] = ranks_[i];
+    }
+    sample_.resize(kept);
+    ranks_.resize(kept);
+  }
+}
+
+std::vector<double> NumberSummary::sorted_sample() const {
+  std::vector<double> sorted = sample_;
+  std::ranges::sort(sorted);
+  return sorted;
 }
 
 bool ValueCounts::keeps(std::uint64_t hash) const { return std::countl_zero(hash) >= level_; }
 
-void ValueCounts::add(std::string_view value, std::uint64_t count) {
-  total_ += count;
+void ValueCounts::add(std::string_view value, double signal) {
+  ++total_;
   const std::uint64_t hash = fingerprint(value);
   if (!keeps(hash)) return;
   Entry& entry = entries_[hash];
-  if (entry.count == 0 && is_exact()) entry.value = value;
-  entry.count += count;
+  if (entry.count == 0) entry.value = value;
+  ++entry.count;
+  entry.signal += signal;
   shrink();
 }
 
 void ValueCounts::merge(const ValueCounts& other) {
   total_ += other.total_;
-  level_ = std::max(level_, other.level_);
+  if (other.level_ > level_) raise_level(other.level_);
   for (const auto& [hash, theirs] : other.entries_) {
-    const auto [ours, is_new] = entries_.emplace(hash, theirs);
-    if (!is_new) ours->second.count += theirs.count;
+    if (!keeps(hash)) continue;
+    const auto [ours, is_new] = entries_.try_emplace(hash, theirs);
+    if (is_new) continue;
+    ours->second.count += theirs.count;
+    ours->second.signal += theirs.signal;
   }
-  if (!is_exact()) std::erase_if(entries_, [&](const auto& entry) { return !keeps(entry.first); });
   shrink();
 }
 
+void ValueCounts::raise_level(int level) {
+  level_ = level;
+  std::erase_if(entries_, [&](const auto& entry) { return !keeps(entry.first); });
+}
+
 void ValueCounts::shrink() {
-  while (entries_.size() > limit_) {
-    ++level_;
-    std::erase_if(entries_, [&](const auto& entry) { return !keeps(entry.first); });
-  }
+  while (entries_.size() > limit_) raise_level(level_ + 1);
 }
 
 double ValueCounts::distinct() const {
   return std::ldexp(static_cast<double>(entries_.size()), level_);
 }
 
-std::vector<std::string> ValueCounts::values(std::uint64_t least_count) const {
-  std::vector<std::string> found;
-  for (const auto& [hash, entry] : entries_) {
-    if (entry.count >= least_count) found.push_back(entry.value);
-  }
-  std::ranges::sort(found);
-  const auto number = [](const std::string& text) {
-    return parse_number<double>(text, Decimal::point);
-  };
-  if (std::ranges::all_of(found, [&](auto& text) { return number(text).has_value(); })) {
-    std::ranges::stable_sort(found, {}, number);
-  }
-  return found;
+std::vector<ValueCounts::Entry> ValueCounts::entries() const {
+  std::vector<Entry> sorted;
+  sorted.reserve(entries_.size());
+  for (const auto& entry : entries_) sorted.push_back(entry.second);
+  std::ranges::sort(sorted, {}, &Entry::value);
+  return sorted;
 }
 
 }  // namespace troupe

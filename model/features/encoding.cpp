@@ -1,32 +1,28 @@
 #include "model/features/encoding.hpp"
 
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "model/error.hpp"
+#include "model/json.hpp"
 #include "model/names.hpp"
-
-template <class T>
-struct nlohmann::adl_serializer<std::optional<T>> {
-  static void to_json(json& stored, const std::optional<T>& value) {
-    stored = value ? json(*value) : json();
-  }
-  static void from_json(const json& stored, std::optional<T>& value) {
-    value = stored.is_null() ? std::nullopt : std::optional(stored.get<T>());
-  }
-};
 
 namespace troupe {
 
 // Checkpoints hold these names and the numbers of the enumerations. A member added later takes its
 // default when an older checkpoint lacks it.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Column, name, type, missing, never_missing, date_order)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Taming, center, scale)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Feature, kind, name, columns, separator, width,
                                                 normalize, mean, stddev, values, buckets,
                                                 boundaries, default_id, crossed_features, hash_key,
                                                 deep, wide, indicator, embedding, shared, combiner,
-                                                init_stddev)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Label, column, classes, mean, stddev)
+                                                init_stddev, part, signed_log, taming, limits,
+                                                knots)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Label, column, classes, mean, stddev, is_soft,
+                                                may_be_missing, type, start_logit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Encoding, features, array_shape, labels,
-                                                is_inferred, rows, notes)
+                                                is_inferred, rows, notes, columns, float32,
+                                                skips_totals, max_skipped_share)
 
 namespace {
 
@@ -41,10 +37,42 @@ void require_utf8(const std::vector<std::string>& texts, const std::string& colu
   }
 }
 
+/// Format 1 had no types and read every column alike. This spells out how.
+void migrate_from_format_1(Encoding& encoding) {
+  std::set<std::string> names;
+  for (const Feature& feature : encoding.features) {
+    names.insert(feature.columns.begin(), feature.columns.end());
+  }
+  for (Label& label : encoding.labels) {
+    names.insert(label.column);
+    label.type = ColumnType::number;
+  }
+  for (const std::string& name : names) {
+    encoding.columns.push_back({.name = name,
+                                .type = ColumnType::trimmed,
+                                .missing = {"NA", "N/A", "#N/A", "NaN", "null", "?"}});
+  }
+  encoding.float32 = true;
+  encoding.skips_totals = false;
+  encoding.max_skipped_share = 1;
+}
+
 }  // namespace
 
 Encoding Encoding::from_json(const std::string& text) {
-  return nlohmann::json::parse(text).get<Encoding>();
+  const auto stored = nlohmann::json::parse(text);
+  auto encoding = stored.get<Encoding>();
+  if (!stored.contains("columns")) migrate_from_format_1(encoding);
+  return encoding;
+}
+
+std::string Label::describe() const {
+  if (classes.empty()) {
+    return fmt::format("label `{}`: regression, mean {:.4g}, stddev {:.4g}", column, mean, stddev);
+  }
+  const std::string positive =
+      classes.size() == 2 ? "; the positive class is " + classes.back() : "";
+  return fmt::format("label `{}`: classes {}{}", column, name_list(classes), positive);
 }
 
 std::string Encoding::to_json() const {
@@ -65,17 +93,18 @@ std::vector<std::string> Encoding::describe() const {
   std::vector<std::string> lines;
   if (!array_shape.empty()) lines.push_back("input: arrays of shape " + shape_text(array_shape));
   for (std::size_t i = 0; i < std::min(features.size(), shown); ++i) {
-    lines.push_back(fmt::format("feature {}: {}", features[i].name, features[i].summary()));
+    const Feature& feature = features[i];
+    std::string line = fmt::format("feature {}: {}", feature.name, feature.summary());
+    if (feature.columns.size() == 1) {
+      const auto column = std::ranges::find(columns, feature.columns.front(), &Column::name);
+      line += "; its column is " + column_type_names()[static_cast<std::size_t>(column->type)];
+    }
+    lines.push_back(std::move(line));
   }
   if (features.size() > shown) lines.push_back(fmt::format("and {} more", features.size() - shown));
-  lines.insert(lines.end(), notes.begin(), notes.end());
-  for (const Label& label : labels) {
-    lines.push_back(
-        label.classes.empty()
-            ? fmt::format("label `{}`: regression, mean {:.4g}, stddev {:.4g}", label.column,
-                          label.mean, label.stddev)
-            : fmt::format("label `{}`: classes {}", label.column, name_list(label.classes)));
-  }
+  for (std::size_t i = 0; i < std::min(notes.size(), shown); ++i) lines.push_back(notes[i]);
+  if (notes.size() > shown) lines.push_back(fmt::format("and {} more notes", notes.size() - shown));
+  for (const Label& label : labels) lines.push_back(label.describe());
   return lines;
 }
 

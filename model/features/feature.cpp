@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "model/input/vocabulary_file.hpp"
@@ -104,12 +105,21 @@ void read_categorical(Section& section, Feature& feature) {
                "Of the embedding's start. Left out: one over the root of its length.", at_least(0));
 }
 
+/// Checkpoints hold summaries that were written from floats.
+std::vector<float> as_floats(const std::vector<double>& numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
 std::string derived_name(const Feature& feature) {
-  if (feature.kind == FeatureKind::bucketized) return feature.columns.front() + "_bucketized";
+  const std::string part = feature.part == ValuePart::whole
+                               ? ""
+                               : "_" + value_part_names()[static_cast<std::size_t>(feature.part)];
+  if (feature.kind == FeatureKind::bucketized)
+    return feature.columns.front() + part + "_bucketized";
   std::vector<std::string> keys = feature.columns;
   keys.insert(keys.end(), feature.crossed_features.begin(), feature.crossed_features.end());
   std::ranges::sort(keys);
-  return joined(keys, "_X_");
+  return joined(keys, "_X_") + part;
 }
 
 }  // namespace
@@ -124,6 +134,24 @@ const std::vector<std::string>& normalization_names() {
   static const std::vector<std::string> names{"standard", "log1p", "none"};
   return names;
 }
+
+const std::vector<std::string>& value_part_names() {
+  static const std::vector<std::string> names{"whole",   "month", "day",
+                                              "weekday", "hour",  "missing"};
+  return names;
+}
+
+double Feature::ramp_height() const {
+  // Many ramps of full height would drown out the columns that have few.
+  return std::pow(static_cast<double>(numbers()), -0.3);
+}
+
+double signed_log1p(double value) {
+  // Thrice as fast as std::log1p, and as exact once it is a float.
+  return std::copysign(std::log(1 + std::abs(value)), value);
+}
+
+double Taming::apply(double value) const { return signed_log1p((value - center) / scale); }
 
 const std::vector<std::string>& combiner_names() {
   static const std::vector<std::string> names{"mean", "sum", "sqrtn"};
@@ -147,15 +175,18 @@ std::string Feature::summary() const {
   add(name != joined(columns, ", "), "of ", joined(columns, " and "));
   add(!crossed_features.empty(), "of the ids of ", joined(crossed_features, " and "));
   add(separator != 0, "split at ", separator);
+  add(part != ValuePart::whole, "part ", value_part_names()[static_cast<std::size_t>(part)]);
   add(width > 1, "width ", width);
+  add(!knots.empty(), "", fmt::format("{} ramps", numbers()));
+  add(taming.has_value(), "heavy tail tamed", "");
   add(scaling != Normalization::standard, "normalize ",
       normalization_names()[static_cast<std::size_t>(scaling)]);
-  add(!mean.empty(), "mean ", fmt::format("{:.4g}", fmt::join(mean, " ")));
-  add(!stddev.empty(), "stddev ", fmt::format("{:.4g}", fmt::join(stddev, " ")));
+  add(!mean.empty(), "mean ", fmt::format("{:.4g}", fmt::join(as_floats(mean), " ")));
+  add(!stddev.empty(), "stddev ", fmt::format("{:.4g}", fmt::join(as_floats(stddev), " ")));
   add(!values.empty(), "",
       fmt::format("{} values (#{:04x})", values.size(), fingerprint(joined(values, "\n")) >> 48U));
   add(buckets > 0, "buckets ", buckets);
-  add(!boundaries.empty(), "boundaries ", fmt::to_string(fmt::join(boundaries, " ")));
+  add(!boundaries.empty(), "boundaries ", fmt::to_string(fmt::join(as_floats(boundaries), " ")));
   add(default_id.has_value(), "default ", default_id.value_or(0));
   add(hash_key != Feature().hash_key, "hash key ", hash_key);
   add(embedding > 0, "embedding ", embedding);
@@ -177,6 +208,10 @@ void read_features(Section& section, std::vector<Feature>& features) {
     if (feature.kind != FeatureKind::crossed) {
       section.require("column", feature.columns, "A column, or several to treat alike.");
     }
+    if (feature.is_numeric() || feature.kind == FeatureKind::bucketized) {
+      section.choose("part", feature.part, value_part_names(),
+                     "Of a date, or `missing` for 1 where the cell is. Monday is weekday 0.");
+    }
     feature.is_numeric() ? read_numeric(section, feature) : read_categorical(section, feature);
   });
   section.read("wide", feature.wide, "Whether it feeds the linear part.");
@@ -189,6 +224,9 @@ void read_features(Section& section, std::vector<Feature>& features) {
 
   const bool crossed = feature.kind == FeatureKind::crossed;
   const std::vector<std::string> columns = feature.columns;
+  const bool is_huge = !crossed && columns.size() * feature.values.size() > max_listed_values;
+  section.check(!is_huge, "column", "times its values is over 10 million; use a `hashed` feature");
+  if (is_huge) return;
   section.check(name.empty() || crossed || columns.size() == 1, "name", "fits only one column");
   for (std::size_t i = 0; i < (crossed ? 1 : columns.size()); ++i) {
     if (!crossed) feature.columns = {columns[i]};

@@ -134,8 +134,11 @@ void InputLayer::fill(NodeId source, RowMemory weights, const Matrix& out) const
   if (source >= Model::first_labels) {
     for (int r = 0; r < out.rows; ++r) {
       const RowRef& row = batch_.rows[r];
-      out(r, 0) = row.examples->labels_at(row.index)[source - Model::first_labels];
-      out(r, 1) = row.examples->labels_at(row.index)[model_.heads.size()];
+      const float* labels = row.examples->labels_at(row.index);
+      const float label = labels[source - Model::first_labels];
+      // A row that lacks this head's label weighs nothing in its loss.
+      out(r, 0) = std::isnan(label) ? 0 : label;
+      out(r, 1) = std::isnan(label) ? 0 : labels[model_.heads.size()];
     }
     return;
   }

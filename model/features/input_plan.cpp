@@ -58,7 +58,7 @@ class Planner {
         add_categorical(i);
         continue;
       }
-      if (feature.deep) add_deep(Kind::numeric, feature.name, i, columns_[i], feature.width);
+      if (feature.deep) add_deep(Kind::numeric, feature.name, i, columns_[i], feature.numbers());
       if (feature.wide) wide_numbers.push_back(i);
     }
     const std::size_t pixels =
@@ -163,7 +163,7 @@ class Planner {
              units_);
     for (const std::size_t i : numeric_features) {
       const Feature& feature = encoding_.features[i];
-      const std::size_t count = feature.width;
+      const std::size_t count = feature.numbers();
       const auto part = add_part(table, linear_weights(feature.name, count), count * units_);
       plan_.wide_numbers.push_back({i, columns_[i], count, part.variable, part.offset});
     }

@@ -1,169 +1,161 @@
 #include "model/features/survey.hpp"
 
-#include <cmath>
-#include <set>
+#include <algorithm>
 
-#include "model/features/encoder.hpp"
+#include "model/features/column_types.hpp"
+#include "model/features/label_encoder.hpp"
 #include "model/input/block_pipeline.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
 namespace {
 
-constexpr std::size_t guessed_rows = 20'000;
+constexpr std::uint64_t long_pass_bytes = std::uint64_t{256} << 20U;
+/// Real tables pack to a tenth or a twentieth. Reading all of a gzip bomb would take for ever.
+constexpr std::uint64_t max_packing_ratio = 200;
 
-/// Reads a row's numbers before anything is counted, so that a bad row counts nowhere.
-void read_numbers(const Survey& survey, const Row& row, std::vector<float>& numbers) {
-  numbers.clear();
-  for (std::size_t i = 0; i < survey.columns.size(); ++i) {
-    const ColumnSurvey& column = survey.columns[i];
-    const std::size_t end = numbers.size() + column.moments.size();
-    if (column.is_label && row.cells[i].bytes.empty()) {
-      throw BadRow{"the label is missing. Fill it in, or set `data.skip_bad_rows`", i};
+/// A number that is the same for rows with the same label, and near for near ones.
+double signal_of(const Cell& label, const Row& row) {
+  double signal = 0;
+  label.each_text(0, [&](std::string_view text) {
+    const auto number = parse_number<double>(text, row.decimal);
+    signal = number ? signed_log1p(*number) : static_cast<double>(fingerprint(folded(text)) >> 48U);
+  });
+  return signal;
+}
+
+class Surveyor {
+ public:
+  Surveyor(const SurveyPlan& plan, const DataSpec& data) : plan_(plan), map_(data.label_map) {
+    for (const ColumnQuestion& question : plan.columns) {
+      profilers_.emplace_back(question, profilers_.size(), data.records);
     }
-    if (column.moments.size() == 1) numbers.push_back(row.number(i));
-    if (column.moments.size() > 1) {
-      row.each_number(i, column.separator, [&](float value) { numbers.push_back(value); });
+  }
+
+  Survey blank() const {
+    Survey survey;
+    survey.columns.reserve(profilers_.size());
+    for (const ColumnProfiler& profiler : profilers_) survey.columns.push_back(profiler.blank());
+    return survey;
+  }
+
+  void add(const Row& row, Survey& survey) const {
+    const auto labels = row.cells.first(plan_.labels);
+    const auto is_empty = [](const Cell& cell) { return cell.bytes.empty(); };
+    if (!labels.empty() && std::ranges::all_of(labels, is_empty)) {
+      throw BadRow{"the label is missing. Fill it in, or set `data.skip_bad_rows`", 0};
     }
-    numbers.resize(end, NAN);
-  }
-}
-
-void count_row(const DataSpec& data, const Row& row, const float* numbers, Survey& survey) {
-  for (std::size_t i = 0; i < survey.columns.size(); ++i) {
-    ColumnSurvey& column = survey.columns[i];
-    for (Moments& moments : column.moments) {
-      const float value = *numbers++;
-      if (std::isnan(value)) continue;
-      moments.add(value);
-      column.whole_numbers = column.whole_numbers && value == std::floor(value);
-    }
-    if (!column.counts) continue;
-    ValueCounts& counts = *column.counts;
-    row.each_token(i, column.separator, [&](std::string_view token) {
-      if (column.is_label)
-        return counts.add(canonical_label(std::string(token), row.decimal, data.label_map));
-      if (row.cells[i].kind != Cell::Kind::int_list || token != "-1") counts.add(token);
-    });
-  }
-  ++survey.rows;
-}
-
-void merge(Survey& into, const Survey& part) {
-  into.rows += part.rows;
-  for (std::size_t i = 0; i < into.columns.size(); ++i) {
-    ColumnSurvey& ours = into.columns[i];
-    const ColumnSurvey& theirs = part.columns[i];
-    for (std::size_t m = 0; m < ours.moments.size(); ++m) ours.moments[m].merge(theirs.moments[m]);
-    if (ours.counts && theirs.counts) ours.counts->merge(*theirs.counts);
-    ours.whole_numbers &= theirs.whole_numbers;
-  }
-}
-
-/// A number with a unit or a sign after it, such as "72 kg" or "5.2-".
-bool is_quantity(std::string_view text) {
-  const std::size_t last_digit = text.find_last_of("0123456789");
-  return last_digit != std::string_view::npos && text.size() - last_digit <= 9 &&
-         looks_numeric(text.substr(0, last_digit + 1)) &&
-         text.substr(0, last_digit).find_first_of("eE") == std::string_view::npos;
-}
-
-struct Tally {
-  /// Fewer, as in "36 months" and "60 months", are fine as categories.
-  static constexpr std::size_t many_quantities = 20;
-
-  std::size_t numbers = 0;
-  std::size_t texts = 0;
-  std::size_t codes = 0;       ///< Digits with a leading zero, such as postal codes.
-  std::size_t quantities = 0;  ///< Among the texts.
-  std::set<std::string> some_quantities;
-  int width = 1;
-  bool ragged = false;
-
-  void add(const Row& row, std::size_t column) {
-    const Cell& cell = row.cells[column];
-    if (cell.bytes.empty()) return;
-    if (cell.kind == Cell::Kind::text) {
-      const std::string_view text = cell.bytes;
-      const bool is_number = looks_numeric(text);
-      ++(is_number ? numbers : texts);
-      if (!is_number && is_quantity(text)) {
-        ++quantities;
-        if (some_quantities.size() < many_quantities) some_quantities.emplace(text);
+    const double signal = plan_.wants_signal ? signal_of(labels.front(), row) : 0;
+    survey.signal.add(signal);
+    for (std::size_t i = 0; i < profilers_.size(); ++i) {
+      if (i >= plan_.labels || map_.is_empty() || row.cells[i].bytes.empty()) {
+        profilers_[i].add(row.cells[i], row, signal, survey.columns[i]);
+        continue;
       }
-      codes +=
-          text.size() > 1 && text[0] == '0' && text.find_first_not_of("0123456789") == text.npos;
-    } else if (cell.kind == Cell::Kind::bytes_list) {
-      ++texts;
-    } else {
-      int count = 0;
-      row.each_number(column, 0, [&](float) { ++count; });
-      ragged |= cell.kind == Cell::Kind::int_list && count > 1;
-      width = std::max(width, count);
-      ++numbers;
+      row.cells[i].each_text(0, [&](std::string_view text) {
+        profilers_[i].add({map_.apply(text, row)}, row, signal, survey.columns[i]);
+      });
     }
+    ++survey.rows;
   }
 
-  /// A few stray texts or units do not make a column text: they are reported when it is read.
-  /// A column that starts empty may turn out to be anything, and text holds anything.
-  int guess() const {
-    const std::size_t measured = some_quantities.size() == many_quantities ? quantities : 0;
-    const std::size_t all = numbers + measured;
-    return all > 0 && all >= 4 * (texts - measured) && 20 * codes <= all && !ragged ? width : 0;
-  }
+ private:
+  const SurveyPlan& plan_;
+  LabelMap map_;
+  std::vector<ColumnProfiler> profilers_;
 };
+
+void merge(Survey& whole, const Survey& block) {
+  whole.rows += block.rows;
+  whole.signal.merge(block.signal);
+  for (std::size_t i = 0; i < whole.columns.size(); ++i) whole.columns[i].merge(block.columns[i]);
+}
 
 }  // namespace
 
-void run_survey(const DataSpec& data, Survey& survey, const Log& log) {
+Survey run_survey(const SurveyPlan& plan, const std::vector<std::string>& paths,
+                  const DataSpec& data) {
   ColumnRequest request;
-  for (const auto& column : survey.columns) request.wanted.push_back(column.column);
-  const RecordFiles files(data.train.patterns, data.records, request, [](std::string_view) {});
-  if (files.estimated_bytes() > std::uint64_t{256} << 20U) {
-    log("reading the training data once, for the vocabularies and scales that the job leaves out");
+  for (const ColumnQuestion& question : plan.columns) {
+    if (question.type == ColumnType::exact) request.untrimmed.push_back(request.wanted.size());
+    request.wanted.push_back(question.name);
   }
-  const Survey blank = survey;
-  each_block_in_parallel(
-      files,
-      [&](Block& block) {
-        Survey part = blank;
-        std::vector<float> numbers;
-        files.each_row(block, [&](const Row& row) {
-          read_numbers(part, row, numbers);
-          count_row(data, row, numbers.data(), part);
-        });
-        return part;
-      },
-      [&](const Survey& part) {
-        merge(survey, part);
-        return true;
-      });
-  if (survey.rows == 0) throw InputError("{} has no rows to train on", name_list(files.paths()));
+  const RecordFiles files(paths, data.records, request, nullptr);
+  const Surveyor surveyor(plan, data);
+  Survey whole = surveyor.blank();
+  AllBlocks blocks(files);
+  const auto survey_block = [&](const Block& block) {
+    Survey part = surveyor.blank();
+    Tally skipped;
+    files.each_row(block, skipped, [&](const Row& row) { surveyor.add(row, part); });
+    return part;
+  };
+  each_block_in_parallel([&](Block& block) { return blocks.next(block); },
+                         plan.is_glance ? 0 : available_cores(), survey_block,
+                         [&](const Survey& part) {
+                           merge(whole, part);
+                           return !plan.is_glance || whole.rows == 0;
+                         });
+  if (whole.rows == 0) throw InputError("{} has no rows to train on", name_list(paths));
+  return whole;
 }
 
-std::vector<ColumnGuess> guess_columns(const DataSpec& data) {
-  const Log quiet = [](std::string_view) {};
-  auto names = RecordFiles(data.train.patterns, data.records, {{data.label}}, quiet).columns();
+Survey run_full_survey(const SurveyPlan& plan, const std::vector<std::string>& paths,
+                       const DataSpec& data, const Log& log) {
+  std::uint64_t total = 0;
+  for (const std::string& path : paths) {
+    const std::uint64_t unpacked = measure_unpacked(path);
+    total += unpacked;
+    if (unpacked <= long_pass_bytes || unpacked / max_packing_ratio <= FileStamp::of(path).bytes)
+      continue;
+    throw InputError(
+        "{} unpacks to {}, over {} times its size, which is refused for a pass over the data. If "
+        "it is sound, unpack it, or give all scales, values and classes in the job",
+        path, bytes_text(static_cast<double>(unpacked)), max_packing_ratio);
+  }
+  if (total > long_pass_bytes) {
+    log("reading the training data once, for the types, values and scales that the job leaves out");
+  }
+  Survey survey = run_survey(plan, paths, data);
+
+  SurveyPlan again{.columns = {plan.columns.begin(),
+                               plan.columns.begin() + static_cast<std::ptrdiff_t>(plan.labels)},
+                   .labels = plan.labels};
+  std::vector<std::pair<std::size_t, std::size_t>> places;  // In the two plans.
+  for (std::size_t i = 0; i < plan.columns.size(); ++i) {
+    const ColumnProfile& profile = survey.columns[i];
+    const bool is_lost = plan.columns[i].max_values > 0 && !profile.counts;
+    if (!is_lost || holds_numbers(profile) || plan.columns[i].type) continue;
+    if (i >= plan.labels) again.columns.push_back(plan.columns[i]);
+    places.emplace_back(i, i < plan.labels ? i : again.columns.size() - 1);
+    again.columns[places.back().second].may_stop_counting = false;
+  }
+  if (places.empty()) return survey;
+  Survey second = run_survey(again, paths, data);
+  for (const auto& [first, other] : places)
+    survey.columns[first] = std::move(second.columns[other]);
+  return survey;
+}
+
+Survey survey_labels(const SurveyPlan& plan, const Arrays& arrays, const DataSpec& data) {
+  const Surveyor surveyor(plan, data);
+  Survey part = surveyor.blank();
+  std::vector<Cell> cells(plan.columns.size());
+  for (const float label : arrays.labels) {
+    const std::string text = fmt::format("{}", label);
+    std::ranges::fill(cells, Cell{text});
+    surveyor.add({cells}, part);
+  }
+  Survey whole = surveyor.blank();
+  merge(whole, part);
+  return whole;
+}
+
+std::vector<std::string> column_names(const std::vector<std::string>& paths, const DataSpec& data) {
+  const ColumnRequest request{.wanted = {data.label}, .wants_all = true};
+  auto names = RecordFiles(paths, data.records, request, nullptr).columns();
   std::erase(names, "");
-  const RecordFiles files(data.train.patterns, data.records, {names}, quiet);
-  std::vector<Tally> tallies(names.size());
-  std::size_t rows = 0;
-  std::size_t blocks = 0;
-  for (const Chunk& chunk : files.whole_files()) {
-    if (rows >= guessed_rows || blocks >= 16) break;
-    RecordFiles::Reader reader(files, chunk);
-    for (Block block; rows < guessed_rows && blocks < 16 && reader.next(block); ++blocks) {
-      files.each_row(block, [&](const Row& row) {
-        if (++rows > guessed_rows) return;
-        for (std::size_t i = 0; i < names.size(); ++i) tallies[i].add(row, i);
-      });
-    }
-  }
-  std::vector<ColumnGuess> guesses;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    guesses.push_back({names[i], tallies[i].guess()});
-  }
-  return guesses;
+  return names;
 }
 
 }  // namespace troupe

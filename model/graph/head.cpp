@@ -20,7 +20,10 @@ void add_means(Metrics& metrics) {
 Metrics accuracy() {
   Metrics metrics;
   metrics.push_back(std::make_unique<MeanMetric>("accuracy", [](const Outcome& o) {
-    return static_cast<double>(o.predicted_class()) == o.label ? 1.0 : 0.0;
+    const auto predicted = static_cast<double>(o.predicted_class());
+    // A soft label is right for its share of the predicted class.
+    if (o.logits.size() == 1) return 1 - std::abs(predicted - o.label);
+    return predicted == o.label ? 1.0 : 0.0;
   }));
   return metrics;
 }

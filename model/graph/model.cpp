@@ -6,6 +6,7 @@
 #include "model/error.hpp"
 #include "model/graph/layers/built_in.hpp"
 #include "model/graph/size_limits.hpp"
+#include "model/input/spelling.hpp"
 #include "model/name_pattern.hpp"
 #include "model/names.hpp"
 
@@ -122,6 +123,15 @@ class GraphBuilder {
     return names.empty() ? std::vector{fallback} : inputs;
   }
 
+  /// On a small table, training may stop before it has undone the noise of random first logits.
+  void start_near_constant(const Node& logits, const Label& label) {
+    constexpr float kernel_share = 0.1F;
+    if (!label.start_logit) return;
+    model_.variables[logits.first_variable].initializer.scale *= kernel_share;
+    model_.variables[logits.first_variable + 1].initializer =
+        Initializer::constant(*label.start_logit);
+  }
+
   void add_head(std::size_t index, NodeId last) {
     const HeadSpec& spec = spec_.heads[index];
     ModelHead& head = model_.heads[index];
@@ -129,8 +139,10 @@ class GraphBuilder {
         spec.name, {}, spec.device, make_dense(head.head->logits(), Activation::none), spec.where};
     const bool with_wide = index == 0 && model_.input.wide_units > 0;
     std::vector<NodeId> terms;
-    if (model_.input.deep_width > 0 || !with_wide)
+    if (model_.input.deep_width > 0 || !with_wide) {
       terms.push_back(add(logits, resolve(logits, spec.inputs, last)));
+      start_near_constant(model_.nodes[terms.back()], model_.encoding.labels[index]);
+    }
     if (with_wide) terms.push_back(Model::wide_input);
     if (!spec.added.empty()) {
       for (const NodeId term : resolve(logits, spec.added, last)) terms.push_back(term);
@@ -189,14 +201,21 @@ void mark_gradients(Model& model) {
 
 }  // namespace
 
-Model::Model(const Job& its_job, Encoding its_encoding)
-    : job(its_job), encoding(std::move(its_encoding)) {
+Model::Model(const Job& its_job, Encoding its_encoding, std::string its_default_optimizers)
+    : job(its_job),
+      encoding(std::move(its_encoding)),
+      default_optimizers(std::move(its_default_optimizers)),
+      optimizers(complete_optimizers(job, default_optimizers)) {
   for (std::size_t i = 0; i < job.model.heads.size(); ++i) {
     const auto& custom = job.model.heads[i].custom;
     heads.push_back({custom ? custom : make_head(encoding.labels.at(i)), 0});
   }
   input = plan_input(encoding, heads.front().head->logits(), variables);
   first_dense_variable = variables.size();
+  parts_.resize(first_dense_variable);
+  for (std::size_t t = 0; t < input.tables.size(); ++t) {
+    for (const auto& part : input.tables[t].parts) parts_[part.variable] = {t, part};
+  }
   GraphBuilder(*this).build();
   require_rows_fit(*this);
   freeze_variables(*this);
@@ -205,18 +224,14 @@ Model::Model(const Job& its_job, Encoding its_encoding)
 
 std::optional<std::pair<std::size_t, TableSpec::Part>> Model::find_part(
     std::size_t variable) const {
-  for (std::size_t t = 0; t < input.tables.size(); ++t) {
-    for (const auto& part : input.tables[t].parts) {
-      if (part.variable == variable) return std::pair(t, part);
-    }
-  }
-  return std::nullopt;
+  return variable < parts_.size() ? std::optional(parts_[variable]) : std::nullopt;
 }
 
 OptimizerSpec Model::optimizer_of(std::size_t variable, std::size_t replicas) const {
   const Variable& about = variables[variable];
   if (about.role == Variable::Role::statistic) return moving_average(about.momentum);
-  OptimizerSpec spec = about.role == Variable::Role::wide ? job.wide_optimizer : job.optimizer;
+  const auto& deep = variable < first_dense_variable ? optimizers.embeddings : optimizers.layers;
+  OptimizerSpec spec = (about.role == Variable::Role::wide ? optimizers.wide : deep).value();
   if (spec.scale_with_replicas) spec.schedule.rate *= static_cast<float>(replicas);
   return spec;
 }
@@ -256,12 +271,19 @@ std::map<std::string, std::string> input_signature(const Job& job) {
   for (const auto& [name, summaries] : by_name) {
     signature["feature " + name] = joined(Names(summaries.begin(), summaries.end()), "; ");
   }
+  for (const auto& [column, type] : job.data.types) {
+    signature["feature column " + column] = column_type_names()[static_cast<std::size_t>(type)];
+  }
+  for (const std::string& column : job.data.exclude) {
+    signature["feature column " + folded(column)] = "excluded";
+  }
   for (std::size_t i = 0; i < job.model.heads.size(); ++i) {
     const HeadSpec& head = job.model.heads[i];
     std::string text = fmt::format("{} on {}", head.type, lower_case(head.label));
     if (!head.classes.empty())
       text += fmt::format(", classes {} (#{:04x})", name_list(head.classes),
                           fingerprint(joined(head.classes, "\n")) >> 48U);
+    if (!head.positive.empty()) text += ", positive " + head.positive;
     if (!head.standardize.value_or(true)) text += ", normalize none";
     if (head.mean) text += fmt::format(", mean {}, stddev {}", *head.mean, head.stddev.value_or(1));
     signature[fmt::format("head {}", i + 1)] = text;

@@ -196,6 +196,11 @@ class ArrayFiles final : public ArraySource {
                        open_data_file(examples_)->size());
   }
 
+  std::vector<std::string> files() const override {
+    if (labels_.empty()) return {examples_};
+    return {examples_, labels_};
+  }
+
  private:
   std::string examples_;
   std::string labels_;

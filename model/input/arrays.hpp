@@ -24,6 +24,8 @@ class ArraySource {
   virtual Arrays load() const = 0;
   /// Tells these arrays from others, in messages and in a checkpoint.
   virtual std::string identity() const = 0;
+  /// The files that it reads, if any. Checkpoints then know the arrays by their content instead.
+  virtual std::vector<std::string> files() const { return {}; }
 };
 
 /// IDX or NumPy .npy files, plain or gzip. `labels` may be empty.

@@ -32,16 +32,8 @@ void each_block_in_parallel(FunctionRef<bool(Block&)> next, int threads, const W
 /// The same for all blocks of the files, in file order and on all cores.
 template <class Work, class Take>
 void each_block_in_parallel(const RecordFiles& files, const Work& work, const Take& take) {
-  const std::vector<Chunk> chunks = files.whole_files();
-  auto chunk = chunks.begin();
-  std::optional<RecordFiles::Reader> reader;
-  const auto next = [&](Block& block) {
-    while (!reader || !reader->next(block)) {
-      if (chunk == chunks.end()) return false;
-      reader.emplace(files, *chunk++);
-    }
-    return true;
-  };
+  AllBlocks blocks(files);
+  const auto next = [&](Block& block) { return blocks.next(block); };
   each_block_in_parallel(next, available_cores(), work, take);
 }
 

@@ -1,10 +1,11 @@
 #include "model/input/csv_layout.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
+#include <unordered_map>
 
 #include "model/error.hpp"
-#include "model/job/job.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
@@ -13,7 +14,9 @@ namespace {
 using Names = std::vector<std::string>;
 
 constexpr std::size_t sampled_records = 500;
-constexpr std::size_t most_title_records = 100;
+constexpr std::size_t max_sampled_cells = 1'000'000;
+constexpr std::size_t max_columns = 200'000;
+constexpr std::size_t max_title_records = 100;
 
 struct Record {
   Names cells;
@@ -34,13 +37,20 @@ struct Sample {
   std::vector<Record> records;
 };
 
-Sample take_sample(std::string text, bool is_whole, CsvSyntax syntax) {
-  if (!is_whole) text.resize(syntax.whole_records(text));
+Sample take_sample(const std::string& path, std::string_view text, bool is_whole,
+                   CsvSyntax syntax) {
+  if (!is_whole) text = text.substr(0, syntax.whole_records(text));
+  std::size_t cells = 0;
   Sample sample{syntax, {}};
   for (CsvRecords records(text, syntax);
-       sample.records.size() < sampled_records && records.next();) {
-    sample.records.push_back(
-        {Names(records.cells().begin(), records.cells().end()), records.end()});
+       sample.records.size() < sampled_records && cells < max_sampled_cells && records.next();) {
+    if (records.is_empty()) continue;
+    if (records.cells().size() > max_columns) {
+      throw InputError("{}: a row has over {} cells, which is the limit", path, max_columns);
+    }
+    cells += records.cells().size();
+    Record& record = sample.records.emplace_back(Record{{}, records.end()});
+    for (const std::string_view cell : records.cells()) record.cells.emplace_back(trimmed(cell));
   }
   return sample;
 }
@@ -53,18 +63,42 @@ Names header_names(const Record& record) {
   return names;
 }
 
-std::size_t count_names(const Names& names, const std::set<std::string>& lower_wanted) {
+std::size_t count_names(const Names& names, const std::set<std::string>& folded_wanted) {
   std::set<std::string> found;
   for (const auto& name : names) {
-    if (lower_wanted.contains(lower_case(name))) found.insert(lower_case(name));
+    std::string key = folded(name);
+    if (folded_wanted.contains(key)) found.insert(std::move(key));
   }
   return found.size();
 }
+
+/// Finds names in a list. Letter case and Unicode form count only where they tell two apart.
+class NameIndex {
+ public:
+  explicit NameIndex(const Names& names) : names_(names) {
+    for (std::size_t i = 0; i < names.size(); ++i) places_[folded(names[i])].push_back(i);
+  }
+
+  bool has(const std::string& name) const { return places_.contains(folded(name)); }
+
+  std::vector<std::size_t> places_of(const std::string& name) const {
+    const auto alike = places_.find(folded(name));
+    if (alike == places_.end()) return {};
+    std::vector<std::size_t> exact = alike->second;
+    std::erase_if(exact, [&](std::size_t i) { return names_[i] != name; });
+    return exact.empty() ? alike->second : exact;
+  }
+
+ private:
+  const Names& names_;
+  std::unordered_map<std::string, std::vector<std::size_t>> places_;
+};
 
 struct Choice {
   const Sample* sample = nullptr;
   std::size_t first_record = 0;  ///< Index in the sample.
   Names columns;
+  bool has_header = true;
 };
 
 class Detector {
@@ -85,7 +119,8 @@ class Detector {
     }
     // A header with the job's own names may have them in another order.
     Choice named = find_header(samples, options_.columns);
-    const auto has = [&](auto& name) { return !matches(named.columns, name).empty(); };
+    const NameIndex header(named.columns);
+    const auto has = [&](auto& name) { return header.has(name); };
     if (named.sample != nullptr && options_.header.value_or(true) &&
         std::ranges::all_of(request_.wanted, has) &&
         2 * std::ranges::count_if(options_.columns, has) > std::ssize(options_.columns)) {
@@ -94,17 +129,22 @@ class Detector {
     return by_position(samples);
   }
 
-  std::size_t position(const Names& columns, const std::string& name) const {
-    const auto found = matches(columns, name);
-    if (found.empty()) {
-      throw InputError("{}: there is no column {}; the nearest is {}. It has {}", path_,
-                       in_quotes(name), in_quotes(nearest_name(name, columns)), shown(columns));
+  std::vector<std::size_t> positions(const Names& columns) const {
+    const NameIndex index(columns);
+    std::vector<std::size_t> all;
+    for (const std::string& name : request_.wanted) {
+      const auto found = index.places_of(name);
+      if (found.empty()) {
+        throw InputError("{}: there is no column {}; the nearest is {}. It has {}", path_,
+                         in_quotes(name), in_quotes(nearest_name(name, columns)), shown(columns));
+      }
+      if (found.size() > 1) {
+        throw InputError("{}: columns {} and {} are both named {}; rename one", path_, found[0] + 1,
+                         found[1] + 1, in_quotes(name));
+      }
+      all.push_back(found.front());
     }
-    if (found.size() > 1) {
-      throw InputError("{}: columns {} and {} are both named {}; rename one", path_, found[0] + 1,
-                       found[1] + 1, in_quotes(name));
-    }
-    return found.front();
+    return all;
   }
 
  private:
@@ -113,35 +153,25 @@ class Detector {
     return name_list(names);
   }
 
-  /// Letter case counts only where it tells two columns apart.
-  static std::vector<std::size_t> matches(const Names& columns, const std::string& name) {
-    const bool exact = std::ranges::find(columns, name) != columns.end();
-    std::vector<std::size_t> found;
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      if (exact ? columns[i] == name : same_name(columns[i], name)) found.push_back(i);
-    }
-    return found;
-  }
-
   /// The record with most of the names. Of equals, the one that the next record fits, then the
   /// fuller: a title may mention a column too.
   static Choice find_header(const std::vector<Sample>& samples, const Names& names) {
-    std::set<std::string> lower;
-    for (const auto& name : names) lower.insert(lower_case(name));
+    std::set<std::string> keys;
+    for (const auto& name : names) keys.insert(folded(name));
     Choice best;
     std::tuple<std::size_t, bool, std::size_t> best_score{};
     for (const Sample& sample : samples) {
       const auto& records = sample.records;
-      for (std::size_t i = 0; i < std::min(records.size(), most_title_records); ++i) {
+      for (std::size_t i = 0; i < std::min(records.size(), max_title_records); ++i) {
         Names header = header_names(records[i]);
-        const std::tuple score(count_names(header, lower),
+        const std::tuple score(count_names(header, keys),
                                i + 1 == records.size() || records[i + 1].fits(header.size()),
                                records[i].filled());
         if (std::get<0>(score) == 0 || score <= best_score) continue;
         best_score = score;
         best = {&sample, i + 1, std::move(header)};
         // Rows below a plausible header are data, even if a cell there repeats a name.
-        if (std::get<0>(score) == lower.size() && 2 * records[i].filled() > records.back().filled())
+        if (std::get<0>(score) == keys.size() && 2 * records[i].filled() > records.back().filled())
           break;
       }
     }
@@ -150,9 +180,10 @@ class Detector {
 
   Choice by_position(const std::vector<Sample>& samples) const {
     Names unlabelled = options_.columns;
-    std::erase_if(unlabelled, [&](const std::string& name) {
-      return !matches(request_.labels, name).empty() && matches(request_.wanted, name).empty();
-    });
+    const NameIndex labels(request_.labels);
+    const NameIndex wanted(request_.wanted);
+    std::erase_if(unlabelled,
+                  [&](const std::string& name) { return labels.has(name) && !wanted.has(name); });
     Choice best;
     std::ptrdiff_t most = 0;
     for (const Names& columns : {options_.columns, unlabelled}) {
@@ -175,9 +206,9 @@ class Detector {
            is_title(records[best.first_record], best.columns.size())) {
       ++best.first_record;
     }
-    if (options_.header.value_or(is_header(std::span(records).subspan(best.first_record)))) {
-      ++best.first_record;
-    }
+    best.has_header =
+        options_.header.value_or(is_header(std::span(records).subspan(best.first_record)));
+    if (best.has_header) ++best.first_record;
     return best;
   }
 
@@ -191,8 +222,10 @@ class Detector {
 
   /// Whether the first record has text in at least half of the columns that then hold numbers.
   bool is_header(std::span<const Record> records) const {
+    const Names markers = options_.missing.value_or(usual_missing_markers(ColumnType::number));
+    const NameIndex missing(markers);
     const auto is_text = [&](const std::string& cell) {
-      return !cell.empty() && !looks_numeric(cell) && matches(options_.missing, cell).empty();
+      return !cell.empty() && !looks_numeric(cell) && !missing.has(cell);
     };
     std::size_t numeric = 0;
     std::size_t titled = 0;
@@ -237,14 +270,28 @@ Decimal detect_decimal(std::span<const Record> records, char separator, char giv
                                                                                   : Decimal::either;
 }
 
+std::vector<double> usual_sizes(std::span<const Record> records, const CsvLayout& layout) {
+  std::vector<double> sizes;
+  for (std::size_t column = 0; column < layout.columns.size(); ++column) {
+    double sum = 0;
+    double numbers = 0;
+    double filled = 0;
+    for (const Record& record : records) {
+      if (column >= record.cells.size() || record.cells[column].empty()) continue;
+      const auto number = parse_number<double>(record.cells[column], layout.decimal);
+      sum += std::abs(number.value_or(0));
+      numbers += number ? 1 : 0;
+      ++filled;
+    }
+    sizes.push_back(2 * numbers > filled ? sum / numbers : NAN);
+  }
+  return sizes;
+}
+
 }  // namespace
 
 CsvLayout detect_csv_layout(const std::string& path, std::string_view head, bool is_whole,
                             const RecordOptions& options, const ColumnRequest& request) {
-  if (head.substr(0, 4096).find('\0') != std::string_view::npos) {
-    throw InputError("{} is not UTF-8 text. Save it as CSV in UTF-8, not as UTF-16 or a workbook",
-                     path);
-  }
   const std::size_t mark = head.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
   head.remove_prefix(mark);
   const bool old_mac = std::ranges::count(head, '\r') > 2 * std::ranges::count(head, '\n') + 1 ||
@@ -253,7 +300,7 @@ CsvLayout detect_csv_layout(const std::string& path, std::string_view head, bool
   for (const char separator :
        options.separator != 0 ? std::string(1, options.separator) : ",;\t|") {
     if (!samples.empty() && head.find(separator) == std::string_view::npos) continue;
-    Sample sample = take_sample(std::string(head), is_whole, {separator, old_mac ? '\r' : '\n'});
+    Sample sample = take_sample(path, head, is_whole, {separator, old_mac ? '\r' : '\n'});
     if (!sample.records.empty()) samples.push_back(std::move(sample));
   }
   if (samples.empty()) {
@@ -271,9 +318,9 @@ CsvLayout detect_csv_layout(const std::string& path, std::string_view head, bool
   layout.first_record =
       mark + (choice.first_record == 0 ? 0 : records[choice.first_record - 1].end);
   layout.columns = std::move(choice.columns);
-  for (const auto& name : request.wanted) {
-    layout.positions.push_back(detector.position(layout.columns, name));
-  }
+  layout.positions = detector.positions(layout.columns);
+  if (choice.has_header) layout.header = header_names(records[choice.first_record - 1]);
+  layout.usual_sizes = usual_sizes(std::span(records).subspan(choice.first_record), layout);
   return layout;
 }
 

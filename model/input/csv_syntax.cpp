@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "model/input/cell.hpp"
+#include "model/input/spelling.hpp"
 
 namespace troupe {
 namespace {
@@ -85,31 +85,14 @@ std::size_t CsvSyntax::next_record(std::string_view text) const {
              : line;
 }
 
-bool CsvRecords::next() {
-  while (at_ < text_.size()) {
-    start_ = at_;
-    cells_.clear();
-    const std::string_view rest(&text_[at_], text_.size() - at_);
-    const std::string_view line = rest.substr(0, rest.find(syntax_.newline));
-    if (line.find('"') == npos) {
-      split_plain(line);
-      at_ = std::min(at_ + line.size() + 1, text_.size());
-    } else {
-      split_quoted();
-    }
-    if (unclosed_ || !std::ranges::all_of(cells_, &std::string_view::empty)) return true;
-  }
-  return false;
-}
-
-void CsvRecords::split_plain(std::string_view line) {
+void split_line(std::string_view line, char separator, std::vector<std::string_view>& cells) {
+  if (line.ends_with('\r')) line.remove_suffix(1);
   // Finds the separators eight bytes at a time.
   constexpr std::uint64_t low_bits = 0x7f7f7f7f7f7f7f7fULL;
-  const std::uint64_t pattern =
-      0x0101010101010101ULL * static_cast<unsigned char>(syntax_.separator);
+  const std::uint64_t pattern = 0x0101010101010101ULL * static_cast<unsigned char>(separator);
   const char* cell = line.data();
   const auto cut = [&](const char* end) {
-    cells_.push_back(trimmed({cell, end}));
+    cells.emplace_back(cell, end);
     cell = end + 1;
   };
   std::size_t i = 0;
@@ -123,26 +106,60 @@ void CsvRecords::split_plain(std::string_view line) {
     }
   }
   for (; i < line.size(); ++i) {
-    if (line[i] == syntax_.separator) cut(&line[i]);
+    if (line[i] == separator) cut(&line[i]);
   }
-  cells_.push_back(trimmed({cell, line.data() + line.size()}));
+  cells.emplace_back(cell, line.data() + line.size());
+}
+
+bool CsvRecords::next() {
+  if (at_ >= text_.size()) return false;
+  start_ = at_;
+  cells_.clear();
+  runs_on_ = false;
+  const std::string_view line = text_.substr(at_, text_.find(syntax_.newline, at_) - at_);
+  if (line.find('"') == npos) {
+    split_line(line, syntax_.separator, cells_);
+    at_ = std::min(at_ + line.size() + 1, text_.size());
+  } else {
+    split_quoted();
+    runs_on_ = quotes_ == Quotes::unclosed || at_ > start_ + line.size() + 1;
+  }
+  return true;
+}
+
+void CsvRecords::cut_to_first_line() {
+  at_ = std::min(text_.find(syntax_.newline, start_), text_.size() - 1) + 1;
+}
+
+bool CsvRecords::is_empty() const {
+  return std::ranges::all_of(cells_, [](std::string_view cell) { return trimmed(cell).empty(); });
+}
+
+std::string_view CsvRecords::text() const {
+  const std::string_view record = text_.substr(start_, at_ - start_);
+  return record.substr(0, record.size() - (record.ends_with(syntax_.newline) ? 1 : 0));
 }
 
 void CsvRecords::split_quoted() {
   QuoteState state(syntax_, false);
-  char* cell = &text_[at_];
-  char* written = cell;
+  unquoted_.clear();
+  cell_ends_.clear();
   while (at_ < text_.size()) {
     const char c = text_[at_++];
     const Role role = state.step(c);
     if (role == Role::record_end) break;
-    if (role == Role::content) *written++ = c;
-    if (role != Role::cell_end) continue;
-    cells_.push_back(trimmed({cell, written}));
-    cell = written;
+    if (role == Role::content) unquoted_.push_back(c);
+    if (role == Role::cell_end) cell_ends_.push_back(unquoted_.size());
   }
-  cells_.push_back(trimmed({cell, written}));
-  unclosed_ = state.is_inside();
+  cell_ends_.push_back(unquoted_.size());
+  std::size_t begin = 0;
+  for (const std::size_t end : cell_ends_) {
+    cells_.emplace_back(unquoted_.data() + begin, end - begin);
+    begin = end;
+  }
+  if (cells_.back().ends_with('\r')) cells_.back().remove_suffix(1);
+  quotes_ = state.is_odd() ? Quotes::odd : Quotes::sound;
+  if (state.is_inside()) quotes_ = Quotes::unclosed;
 }
 
 }  // namespace troupe

@@ -2,7 +2,8 @@
 
 // CSV as text: cells, quotes and the ends of records. It knows nothing of columns.
 
-#include <span>
+#include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,30 +23,45 @@ struct CsvSyntax {
 
 constexpr std::size_t csv_lookahead = std::size_t{64} * 1024;
 
-/// Cuts text into records of trimmed cells, which it unquotes in place.
+/// Cuts text into records, and those into unquoted cells, which keep the spaces around them.
 class CsvRecords {
  public:
-  CsvRecords(std::span<char> text, CsvSyntax syntax) : text_(text), syntax_(syntax) {}
+  /// How the quotes of a record that runs over several lines look.
+  enum class Quotes : std::uint8_t { sound, odd, unclosed };
 
-  /// Moves to the next record that has something in it.
+  CsvRecords(std::string_view text, CsvSyntax syntax) : text_(text), syntax_(syntax) {}
+
+  /// Moves to the next record, which may be a blank line.
   bool next();
+  /// Makes the next record start at this one's second line.
+  void cut_to_first_line();
 
+  /// Valid until the next call of `next`.
   const std::vector<std::string_view>& cells() const { return cells_; }
+  bool is_empty() const;
   std::size_t start() const { return start_; }
   std::size_t end() const { return at_; }
-  /// Whether the text ended inside quotes.
-  bool is_unclosed() const { return unclosed_; }
+  /// The record as it is written, without its line end.
+  std::string_view text() const;
+  /// Whether a quote was open at the end of its first line.
+  bool runs_on() const { return runs_on_; }
+  Quotes quotes() const { return quotes_; }
 
  private:
-  void split_plain(std::string_view line);
   void split_quoted();
 
-  std::span<char> text_;
+  std::string_view text_;
   CsvSyntax syntax_;
   std::size_t start_ = 0;
   std::size_t at_ = 0;
-  bool unclosed_ = false;
+  bool runs_on_ = false;
+  Quotes quotes_ = Quotes::sound;
   std::vector<std::string_view> cells_;
+  std::string unquoted_;
+  std::vector<std::size_t> cell_ends_;
 };
+
+/// Appends the cells of a line, taking any quote as a plain character.
+void split_line(std::string_view line, char separator, std::vector<std::string_view>& cells);
 
 }  // namespace troupe

@@ -1,92 +1,111 @@
 #include "model/input/dataset.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "model/input/block_pipeline.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
+namespace {
+
+/// A small file may lose this many rows, whatever their share.
+constexpr std::uint64_t always_skippable_rows = 3;
+constexpr std::size_t max_warnings = 10;
+
+std::shared_ptr<const ArraySource> arrays_at(const std::vector<std::string>& paths) {
+  if (paths.size() > 2 || !is_array_file(paths.front())) {
+    throw InputError("the model takes arrays: give an IDX or .npy file, not {}", name_list(paths));
+  }
+  return array_files(paths.front(), paths.size() == 2 ? paths.back() : "");
+}
+
+}  // namespace
 
 Dataset::Dataset(const DataSet& data, const DataSpec& spec, const Encoding& encoding,
-                 bool with_labels, Log log, std::optional<Arrays> loaded)
-    : encoder_(encoding, spec, with_labels),
-      log_(std::move(log)),
-      arrays_(data.arrays),
-      loaded_(std::move(loaded)) {
+                 const Purpose& purpose, Log log)
+    : encoder_(encoding, spec, purpose.with_labels, purpose.keep),
+      max_skipped_share_(spec.records.max_skipped_share.value_or(encoding.max_skipped_share)),
+      arrays_(data.arrays) {
+  if (!arrays_ && !encoding.array_shape.empty())
+    arrays_ = arrays_at(expand_patterns(data.patterns));
+  if (arrays_ && !purpose.keep.empty()) throw InputError("--keep needs a file with columns");
   if (arrays_) return;
-  if (!encoding.array_shape.empty()) {
-    const auto paths = expand_patterns(data.patterns);
-    if (paths.size() > 2 || !is_array_file(paths.front())) {
-      throw InputError("the model takes arrays: give an IDX or .npy file, not {}",
-                       name_list(paths));
-    }
-    arrays_ = array_files(paths.front(), paths.size() == 2 ? paths.back() : "");
-    return;
-  }
+
   RecordOptions options = spec.records;
-  options.skip_bad_rows &= with_labels;  // Predictions must line up with the rows.
-  files_ = std::make_unique<RecordFiles>(data.patterns, options, encoder_.request(), log_);
-  // A record leaves out what it lacks, so a misspelt name would pass for missing values.
+  options.skip_bad_rows &= purpose.with_labels;  // Predictions must line up with the rows.
+  options.skip_totals = options.skip_totals.value_or(encoding.skips_totals);
+  files_ = std::make_unique<RecordFiles>(
+      purpose.list != nullptr ? purpose.list->paths(data.patterns) : expand_patterns(data.patterns),
+      options, encoder_.request(), log, purpose.list);
+  if (log) warn_of_absent_columns(log);
+}
+
+/// A TFRecord leaves out what it lacks, so a misspelt name would pass for missing values.
+void Dataset::warn_of_absent_columns(const Log& log) const {
   const auto columns = files_->columns();
-  for (const auto& wanted : with_labels ? encoder_.request().wanted : std::vector<std::string>()) {
-    if (std::ranges::any_of(columns, [&](auto& column) { return same_name(column, wanted); }))
-      continue;
-    log_(fmt::format("warning: the first records of {} have no {}; the nearest name is {}", name(),
-                     in_quotes(wanted), in_quotes(nearest_name(wanted, columns))));
+  std::set<std::string> present;
+  for (const std::string& column : columns) present.insert(folded(column));
+  std::size_t warnings = 0;
+  for (const std::string& wanted : encoder_.request().wanted) {
+    if (present.contains(folded(wanted))) continue;
+    log(fmt::format("warning: the first records of {} have no {}; the nearest name is {}", name(),
+                    in_quotes(wanted), in_quotes(nearest_name(wanted, columns))));
+    if (++warnings == max_warnings) return;
   }
 }
 
 std::string Dataset::name() const {
-  return files_ ? name_list(files_->paths()) : arrays_->identity();
+  if (!files_) return arrays_->identity();
+  const auto& paths = files_->paths();
+  return paths.size() == 1 ? paths.front()
+                           : fmt::format("{} and {} more", paths.front(), paths.size() - 1);
 }
 
-std::shared_ptr<const Dataset> Dataset::first_rows() const {
-  const std::shared_ptr<Dataset> sample(new Dataset(encoder_));
-  each_part([&](std::shared_ptr<const Examples> part) {
-    sample->resident_ = std::move(part);
-    return sample->resident_->rows == 0;
+Examples Dataset::decode(const Block& block, FunctionRef<bool(std::uint64_t)> wanted) const {
+  Examples part = encoder_.empty_examples();
+  files_->each_row(block, part.tally, [&](const Row& row) {
+    if (wanted(block.offset + row.offset)) encoder_.append(row, part);
   });
-  if (!sample->resident_ || sample->resident_->rows == 0)
-    throw InputError("{} has no rows", name());
-  return sample;
-}
-
-std::shared_ptr<const Examples> Dataset::decode(Block& block) const {
-  auto part = std::make_shared<Examples>(encoder_.empty_examples());
-  part->skipped_rows =
-      files_->each_row(block, [&](const Row& row) { encoder_.append(row, *part); });
+  part.tally.rows = part.rows;
   return part;
 }
 
-std::shared_ptr<const Examples> Dataset::resident() const {
-  const std::lock_guard lock(loading_);
-  if (resident_) return resident_;
-  Examples all = encoder_.empty_examples();
-  if (arrays_) {
-    all = encoder_.from_arrays(loaded_ ? std::move(*loaded_) : arrays_->load(), name());
-    loaded_.reset();
-  } else {
-    each_part([&](const std::shared_ptr<const Examples>& part) {
-      all.append(*part);
-      return true;
-    });
-  }
-  return resident_ = std::make_shared<Examples>(std::move(all));
+Examples Dataset::decode(const Block& block) const {
+  return decode(block, [](std::uint64_t /*offset*/) { return true; });
 }
 
-void Dataset::each_part(FunctionRef<bool(std::shared_ptr<const Examples>)> visit) const {
+Tally Dataset::each_part(Visit visit) const {
   if (arrays_) {
-    visit(resident());
-    return;
+    const Examples all = encoder_.from_arrays(arrays_->load(), name());
+    visit(all);
+    return all.tally;
   }
-  std::size_t skipped = 0;
+  Tally tally;
+  bool is_whole = true;
   each_block_in_parallel(
-      *files_, [&](Block& block) { return decode(block); },
-      [&](const std::shared_ptr<const Examples>& part) {
-        skipped += part->skipped_rows;
-        return visit(part);
+      *files_, [&](const Block& block) { return decode(block); },
+      [&](const Examples& part) {
+        tally.add(part.tally);
+        is_whole = visit(part);
+        return is_whole;
       });
-  if (skipped > 0) log_(fmt::format("skipped {} bad rows of {}", skipped, name()));
+  const std::uint64_t bad = tally.skipped_as(Skip::bad);
+  if (is_whole) require_few_skipped(bad, tally.rows + bad);
+  return tally;
+}
+
+void Dataset::require_few_skipped(std::uint64_t bad, std::uint64_t rows) const {
+  const double share = static_cast<double>(bad) / static_cast<double>(rows);
+  if (bad <= always_skippable_rows || share <= max_skipped_share_) return;
+  throw InputError(
+      "{:.3g}% of the rows of {} are bad, and only {:.3g}% may be skipped. Mend them, or raise "
+      "`data.max_skipped_share`",
+      100 * share, name(), 100 * max_skipped_share_);
+}
+
+std::vector<std::string> Dataset::report(const Tally& tally) const {
+  return tally.describe(name(), encoder_.request().wanted);
 }
 
 }  // namespace troupe

@@ -1,48 +1,52 @@
 #pragma once
 
-#include <mutex>
-
 #include "model/features/encoder.hpp"
 #include "model/input/record_files.hpp"
+#include "model/job/job.hpp"
 
 namespace troupe {
 
-/// One set of examples as the model sees them: held in memory if small, else streamed. Thread-safe.
+/// What a set of examples is read for.
+struct Purpose {
+  bool with_labels = true;         ///< Without them, each record must give one row.
+  std::vector<std::string> keep;   ///< Columns to carry along as they are written.
+  const FileList* list = nullptr;  ///< The files to read, in place of what the patterns name now.
+};
+
+/// One set of examples, as the model sees them. Thread-safe.
 class Dataset {
  public:
-  /// Files up to this size are decoded once and kept.
-  static constexpr std::uint64_t most_resident_bytes = std::uint64_t{32} << 20U;
+  using Visit = FunctionRef<bool(const Examples&)>;
 
-  /// The encoding and `spec` must outlive it. `loaded` spares loading arrays that are at hand.
-  Dataset(const DataSet& data, const DataSpec& spec, const Encoding& encoding, bool with_labels,
-          Log log, std::optional<Arrays> loaded = std::nullopt);
+  /// The encoding and `spec` must outlive it. `log` may be null.
+  Dataset(const DataSet& data, const DataSpec& spec, const Encoding& encoding,
+          const Purpose& purpose, Log log);
 
   std::string name() const;
-  bool is_resident() const { return !files_ || files_->estimated_bytes() <= most_resident_bytes; }
-
-  /// All rows of a resident set.
-  std::shared_ptr<const Examples> resident() const;
-  /// Visits all rows in file order, a part at a time, until `visit` returns false.
-  void each_part(FunctionRef<bool(std::shared_ptr<const Examples>)> visit) const;
-
-  /// The first part, as a resident set.
-  std::shared_ptr<const Dataset> first_rows() const;
-
-  // For streaming.
-  const RecordFiles& files() const { return *files_; }
   const Encoder& encoder() const { return encoder_; }
-  std::shared_ptr<const Examples> decode(Block& block) const;
+  /// Null for arrays.
+  const RecordFiles* files() const { return files_.get(); }
+
+  /// Visits all rows in file order, a part at a time, until `visit` returns false. Returns the
+  /// tally of the parts that it visited.
+  Tally each_part(Visit visit) const;
+
+  /// The rows of a block for whose offset in the file `wanted` returns true.
+  Examples decode(const Block& block, FunctionRef<bool(std::uint64_t)> wanted) const;
+  Examples decode(const Block& block) const;
+
+  /// Throws an InputError if too many of so many rows were bad.
+  void require_few_skipped(std::uint64_t bad, std::uint64_t rows) const;
+  /// The lines of a data report.
+  std::vector<std::string> report(const Tally& tally) const;
 
  private:
-  explicit Dataset(Encoder encoder) : encoder_(std::move(encoder)) {}
+  void warn_of_absent_columns(const Log& log) const;
 
   Encoder encoder_;
-  Log log_;
+  double max_skipped_share_;
   std::shared_ptr<const ArraySource> arrays_;
   std::unique_ptr<RecordFiles> files_;
-  mutable std::mutex loading_;
-  mutable std::optional<Arrays> loaded_;
-  mutable std::shared_ptr<const Examples> resident_;
 };
 
 }  // namespace troupe

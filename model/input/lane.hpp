@@ -33,6 +33,11 @@ struct Lane {
   std::uint64_t examples = 0;
   std::uint64_t skipped_rows = 0;
 
+  /// Of the bytes of the first epoch's windows before `checked_until`. With it, a later run can
+  /// tell whether large files still hold what was trained on, and this run needs no pass for that.
+  std::uint64_t checksum = 0;
+  WindowStart checked_until;
+
   bool is_valid() const {
     return stream < streams && stride > 0 && next_batch - batch <= 2 * stride;
   }

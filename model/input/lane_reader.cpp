@@ -24,6 +24,10 @@ bool LaneReader::advance(Lane& lane, Batch* batch) {
   int empty_epochs = 0;
   while (lane.window.epoch < batching_.epochs && empty_epochs < most_empty_epochs) {
     const Window& window = windows_.at(lane.window);
+    if (lane.window.epoch == 0 && lane.window == lane.checked_until) {
+      lane.checksum += window.checksum;
+      lane.checked_until = window.next;
+    }
     const std::size_t rows = window.examples->rows;
     const std::size_t count =
         std::min(batching_.batch_size - taken, rows - std::min(rows, lane.row));
@@ -42,7 +46,7 @@ bool LaneReader::advance(Lane& lane, Batch* batch) {
       return true;
     }
     // Lanes that share a stream would each count its bad rows; the one that passes them does.
-    if (batch != nullptr) lane.skipped_rows += window.examples->skipped_rows;
+    if (batch != nullptr) lane.skipped_rows += window.examples->tally.skipped_as(Skip::bad);
     if (ends_epoch) ++empty_epochs;
     lane.window = window.next;
     lane.row = 0;

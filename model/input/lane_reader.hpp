@@ -7,7 +7,6 @@ namespace troupe {
 struct Batching {
   std::size_t batch_size = 1;
   std::uint64_t epochs = 1;
-  std::optional<std::uint64_t> shuffle_seed;
   /// Pads each epoch with empty batches to a multiple of the lane's stride, so that sync steps on
   /// resident data are what one trainer would see with a batch that many times larger.
   bool whole_steps = false;
@@ -16,9 +15,8 @@ struct Batching {
 /// Reads one lane's batches. It keeps no position: the Lane does, so any worker can go on from it.
 class LaneReader {
  public:
-  LaneReader(const Dataset& data, const Batching& batching, const Lane& lane, int threads)
-      : batching_(batching),
-        windows_(data, lane, batching.shuffle_seed, batching.epochs, threads) {}
+  LaneReader(const TrainingData& data, const Batching& batching, const Lane& lane, int threads)
+      : batching_(batching), windows_(data, lane, batching.epochs, threads) {}
 
   /// Takes the lane's next batch and moves the lane past it. At the end of the data it leaves the
   /// batch empty and returns false.

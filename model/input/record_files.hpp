@@ -4,92 +4,65 @@
 #include <mutex>
 
 #include "model/error.hpp"
-#include "model/input/byte_reader.hpp"
-#include "model/input/record_format.hpp"
-#include "model/job/job.hpp"
+#include "model/input/block_reader.hpp"
+#include "model/input/file_list.hpp"
 
 namespace troupe {
 
-/// A part of the input that one reader takes in order. It is a range of a plain CSV file, or else
-/// every `phases`-th block of a file that can only be read from its start.
-struct Chunk {
-  std::uint32_t file = 0;
-  std::uint32_t phase = 0;
-  std::uint32_t phases = 1;
-  std::uint64_t begin = 0;
-  std::uint64_t end = 0;  ///< 0 for a file that is read from its start.
-};
-
-/// Whole records.
-struct Block {
-  std::uint32_t file = 0;
-  std::uint64_t offset = 0;  ///< In the unpacked file.
-  std::string bytes;
-};
-
-/// Files of CSV or TFRecord, read as blocks of rows with the wanted columns. Thread-safe.
+/// Files of CSV or TFRecord, read as blocks of rows with the wanted columns. Each is opened when
+/// it is first needed. Thread-safe.
 class RecordFiles {
  public:
-  /// Positions in checkpoints count blocks and chunks, so this size is part of their format.
-  static constexpr std::size_t block_bytes = std::size_t{512} * 1024;
-
-  RecordFiles(const std::vector<std::string>& patterns, RecordOptions options,
-              ColumnRequest request, Log log);
+  /// With a `list`, which must outlive it, each file has to be the one that is listed.
+  RecordFiles(std::vector<std::string> paths, RecordOptions options, ColumnRequest request, Log log,
+              const FileList* list = nullptr);
 
   const std::vector<std::string>& paths() const { return paths_; }
   /// All columns of the first file that has any.
   std::vector<std::string> columns() const;
-  /// A rough size once unpacked.
-  std::uint64_t estimated_bytes() const;
-  /// The names and sizes of the files.
-  std::string identity() const;
+  /// Whether a file is neither gzip nor TFRecord.
+  bool is_plain_text(std::size_t file) const;
 
-  /// Chunks that cover each row once, in file order, and that `readers` can share evenly.
-  std::vector<Chunk> chunks(std::size_t readers) const;
-  /// One chunk for each file.
-  std::vector<Chunk> whole_files() const;
+  BlockReader block_reader(std::size_t file) const;
+  RangeReader range_reader(std::size_t file) const;
 
-  class Reader {
-   public:
-    Reader(const RecordFiles& files, const Chunk& chunk);
-    /// False at the end of the chunk.
-    bool next(Block& block);
-
-   private:
-    bool next_in_order(Block& block);
-    void read_range(Block& block) const;
-
-    const RecordFiles& files_;
-    Chunk chunk_;
-    const RecordFormat& format_;
-    std::unique_ptr<ByteReader> bytes_;
-    std::string pending_;
-    std::uint64_t offset_ = 0;
-    std::uint64_t blocks_ = 0;
-    bool ended_ = false;
-  };
-
-  /// Visits a block's rows, and returns how many were bad and skipped. Where skipping is off, the
-  /// first bad row throws an InputError that gives its place.
-  std::size_t each_row(Block& block, FunctionRef<void(const Row&)> visit) const;
+  /// Visits a block's rows, and counts them and the skipped ones. Unless bad rows may be skipped,
+  /// the first throws an InputError that gives its place.
+  void each_row(const Block& block, Tally& tally, FunctionRef<void(const Row&)> visit) const;
 
  private:
   struct File {
-    std::uint64_t bytes = 0;
-    bool compressed = false;
-    bool splittable = false;
     std::mutex opening;
+    std::optional<ByteReader> start;
     std::unique_ptr<RecordFormat> format;
+    std::optional<SeekPoints> points;
   };
 
-  const RecordFormat& format(std::size_t index) const;
+  File& opened(std::size_t index) const;
+  void report_skip(Skip kind, const BadRow& bad, const Block& block, std::size_t at) const;
 
   std::vector<std::string> paths_;
   RecordOptions options_;
   ColumnRequest request_;
   Log log_;
+  const FileList* list_;
+  std::uint64_t seek_spacing_;
   mutable std::vector<File> files_;
-  mutable std::atomic<bool> reported_skip_{false};
+  mutable std::array<std::atomic<bool>, skip_kinds> reported_{};
+};
+
+/// The blocks of all files, in order.
+class AllBlocks {
+ public:
+  explicit AllBlocks(const RecordFiles& files) : files_(files) {}
+
+  /// False at the end.
+  bool next(Block& block);
+
+ private:
+  const RecordFiles& files_;
+  std::uint32_t file_ = 0;
+  std::optional<BlockReader> reader_;
 };
 
 }  // namespace troupe

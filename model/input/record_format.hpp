@@ -4,19 +4,28 @@
 #include <vector>
 
 #include "model/input/cell.hpp"
+#include "model/input/record_options.hpp"
+#include "model/input/tally.hpp"
 
 namespace troupe {
 
-struct RecordOptions;
-
 /// The most that one record may take.
-constexpr std::size_t most_record_bytes = std::size_t{64} << 20U;
+constexpr std::size_t max_record_bytes = std::size_t{64} << 20U;
+
+/// Whole records of one file.
+struct Block {
+  std::uint32_t file = 0;
+  std::uint64_t offset = 0;  ///< In the unpacked file.
+  std::string bytes;
+  bool ends_file = false;
+};
 
 /// The layout of one file of records, as learned from its start. Thread-safe.
 class RecordFormat {
  public:
-  /// Receives the faults of a block, each with its record's offset in the block.
-  using OnBadRow = FunctionRef<void(const BadRow&, std::size_t)>;
+  /// Receives each record that gives no row, with its offset in the block. Only a bad one has a
+  /// fault.
+  using OnSkip = FunctionRef<void(Skip, const BadRow&, std::size_t)>;
 
   virtual ~RecordFormat() = default;
 
@@ -26,31 +35,45 @@ class RecordFormat {
   virtual std::size_t first_record() const { return 0; }
   /// How much of `bytes`, which starts with a record, is whole records.
   virtual std::size_t whole_records(std::string_view bytes) const = 0;
+  /// Where a record starts after the first of some bytes from anywhere; npos if they do not tell.
+  virtual std::size_t next_record(std::string_view bytes) const = 0;
 
-  /// Where a record starts in bytes taken from anywhere; npos if they or the format cannot tell.
-  virtual std::size_t next_record(std::string_view /*bytes*/) const {
-    return std::string_view::npos;
-  }
+  /// Visits the records of a block. A BadRow from `visit` goes to `on_skip`.
+  virtual void parse(const Block& block, FunctionRef<void(const Row&)> visit,
+                     OnSkip on_skip) const = 0;
 
-  /// Visits the records of a block, which it may rewrite. A BadRow from `visit` goes to `on_bad`.
-  virtual void parse(std::string& block, FunctionRef<void(const Row&)> visit,
-                     OnBadRow on_bad) const = 0;
+  /// The order that the dates of a wanted column prove. The first call may read the whole file.
+  virtual DateOrder date_order(std::size_t /*column*/) const { return DateOrder::unknown; }
 
-  /// "file:12, column 3 (age)", for the record at `offset` in the unpacked file.
+  /// "file:12: column 3 (age)", for the record at `offset` in the unpacked file.
   virtual std::string locate(std::uint64_t offset, std::optional<std::size_t> column) const = 0;
+
+  /// Visits the file's records from the start, a block at a time, until `visit` returns false.
+  void each_block(const std::string& path, FunctionRef<bool(const Block&)> visit) const;
 };
 
 /// What a reader wants of each file.
 struct ColumnRequest {
   std::vector<std::string> wanted;
-  std::vector<std::string>
-      labels;  ///< A file with no header may lack these unless they are wanted.
+  /// A file with no header may lack these unless they are wanted.
+  std::vector<std::string> labels;
+  /// The places in `wanted` of the cells that keep the spaces around them.
+  std::vector<std::size_t> untrimmed;
+  /// Whether a row of empty cells is a row, as it is where each needs a prediction.
+  bool wants_empty_rows = false;
+  /// Whether a column that `wanted` leaves out would have been used, had it been known.
+  bool wants_all = false;
 };
 
-bool is_tfrecord(std::string_view head);
+/// Learns a file's layout from its start. Throws an InputError if it is of no format that Troupe
+/// reads, or if a wanted column is missing.
+std::unique_ptr<RecordFormat> open_records(const std::string& path, const RecordOptions& options,
+                                           const ColumnRequest& request);
 
-/// `head` is the start of the unpacked file, and `is_whole` says that there is no more. Both throw
-/// an InputError if a wanted column is missing.
+/// Whether a sound TFRecord starts anywhere in the bytes, as it does after a damaged first one.
+bool has_tfrecords(std::string_view head);
+
+// The formats. `head` is the start of the unpacked file, and `is_whole` says that there is no more.
 std::unique_ptr<RecordFormat> open_csv(const std::string& path, std::string_view head,
                                        bool is_whole, const RecordOptions& options,
                                        const ColumnRequest& request);

@@ -5,7 +5,6 @@
 
 #include "model/error.hpp"
 #include "model/files/record_frame.hpp"
-#include "model/input/byte_reader.hpp"
 #include "model/input/record_format.hpp"
 #include "model/names.hpp"
 
@@ -15,6 +14,7 @@ namespace {
 using record_frame::footer_bytes;
 using record_frame::header_bytes;
 
+constexpr std::size_t npos = std::string_view::npos;
 constexpr auto nested = protozero::pbf_wire_type::length_delimited;
 
 std::string_view view(protozero::pbf_reader& reader) {
@@ -31,6 +31,43 @@ std::optional<std::size_t> record_bytes(std::string_view bytes) {
   return header_bytes + *length + footer_bytes;
 }
 
+/// The next sound header after the first byte, or npos. A header's checksum makes it unmistakable.
+std::size_t next_header(std::string_view bytes) {
+  // No record is 4 GiB long, so the upper half of its length is zero.
+  constexpr std::string_view upper_half{"\0\0\0\0", 4};
+  for (std::size_t at = bytes.find(upper_half, 5); at != npos;
+       at = bytes.find(upper_half, at + 1)) {
+    if (record_frame::payload_bytes(bytes.substr(at - 4))) return at - 4;
+  }
+  return npos;
+}
+
+/// The size of the record that `bytes` starts with, or of the damage up to the next; nothing if
+/// its end is not in sight.
+std::optional<std::size_t> bytes_to_next(std::string_view bytes) {
+  if (record_frame::payload_bytes(bytes)) return record_bytes(bytes);
+  const std::size_t next = next_header(bytes);
+  return next == npos ? std::nullopt : std::optional(next);
+}
+
+/// Visits the sound and the damaged records of a block, each with its offset.
+template <class Visit>
+void each_record(std::string_view block, Visit visit) {
+  for (std::size_t at = 0; at < block.size();) {
+    const std::string_view rest = block.substr(at);
+    const std::size_t size = bytes_to_next(rest).value_or(rest.size());
+    visit(rest.substr(0, size), at);
+    at += size;
+  }
+}
+
+/// Empty if there is none.
+std::string_view damage_of(std::string_view record) {
+  if (!record_frame::payload_bytes(record)) return "has a damaged header";
+  if (!record_bytes(record)) return "is cut short";
+  return record_frame::is_intact(record.substr(header_bytes)) ? "" : "fails its checksum";
+}
+
 Cell read_feature(protozero::pbf_reader feature) {
   Cell cell;
   while (feature.next()) {
@@ -45,11 +82,15 @@ Cell read_feature(protozero::pbf_reader feature) {
   return cell;
 }
 
-/// Visits the features of the tf.train.Example in a whole record.
+// The fields of a record. A tf.train.SequenceExample has both, and a tf.train.Example the first.
+constexpr protozero::pbf_tag_type features_field = 1;
+constexpr protozero::pbf_tag_type feature_lists_field = 2;
+
+/// Visits the entries in one field of a whole record. Those of a feature list have no usable cell.
 template <class Visit>
-void each_feature(std::string_view record, Visit visit) {
+void each_feature(std::string_view record, protozero::pbf_tag_type field, Visit visit) {
   protozero::pbf_reader example(&record[header_bytes], record.size() - header_bytes - footer_bytes);
-  while (example.next(1, nested)) {
+  while (example.next(field, nested)) {
     for (protozero::pbf_reader features = example.get_message(); features.next(1, nested);) {
       std::string_view key;
       Cell cell;
@@ -72,20 +113,25 @@ class TfRecordFormat final : public RecordFormat {
   TfRecordFormat(std::string path, std::string_view head, const ColumnRequest& request)
       : path_(std::move(path)), keys_(request.wanted) {
     std::set<std::string> seen;
+    std::set<std::string> lists;
     try {
-      while (const auto size = record_bytes(head)) {
-        each_feature(head.substr(0, *size), [&](std::string_view key, Cell) { seen.emplace(key); });
-        head.remove_prefix(*size);
-      }
+      each_record(head, [&](std::string_view record, std::size_t /*at*/) {
+        if (!damage_of(record).empty()) return;
+        usual_record_bytes_ = record.size();
+        each_feature(record, features_field, [&](auto key, Cell) { seen.emplace(key); });
+        each_feature(record, feature_lists_field, [&](auto key, Cell) { lists.emplace(key); });
+      });
     } catch (const protozero::exception&) {
       if (seen.empty()) throw InputError("{} does not hold tf.train.Example records", path_);
     }
+    refuse_feature_lists(lists, request);
     columns_.assign(seen.begin(), seen.end());
+    std::unordered_map<std::string, std::string> spellings;
+    for (const std::string& name : seen) spellings.emplace(folded(name), name);
     for (std::size_t i = 0; i < keys_.size(); ++i) {
       std::string& key = keys_[i];
-      const auto like =
-          std::ranges::find_if(seen, [&](auto& name) { return same_name(name, key); });
-      if (!seen.contains(key) && like != seen.end()) key = *like;
+      const auto like = spellings.find(folded(key));
+      if (!seen.contains(key) && like != spellings.end()) key = like->second;
       positions_.emplace(key, i);
     }
   }
@@ -94,60 +140,74 @@ class TfRecordFormat final : public RecordFormat {
 
   std::size_t whole_records(std::string_view bytes) const override {
     std::string_view rest = bytes;
-    while (const auto size = record_bytes(rest)) rest.remove_prefix(*size);
-    // After a damaged header nothing can be framed; parsing will say so.
-    const bool damaged = rest.size() >= header_bytes && !record_frame::payload_bytes(rest);
-    return damaged ? bytes.size() : bytes.size() - rest.size();
+    while (const auto size = bytes_to_next(rest)) rest.remove_prefix(*size);
+    return bytes.size() - rest.size();
   }
 
-  void parse(std::string& block, FunctionRef<void(const Row&)> visit,
-             OnBadRow on_bad) const override {
+  std::size_t next_record(std::string_view bytes) const override { return next_header(bytes); }
+
+  void parse(const Block& block, FunctionRef<void(const Row&)> visit,
+             OnSkip on_skip) const override {
     std::vector<Cell> cells(keys_.size());
-    for (std::size_t at = 0; at < block.size();) {
-      const auto size = record_bytes(std::string_view(block).substr(at));
-      if (!size) throw InputError("{} is cut short or damaged; write or fetch it again", path_);
-      const std::string_view record(&block[at], *size);
+    each_record(block.bytes, [&](std::string_view record, std::size_t at) {
       try {
-        if (!record_frame::is_intact(record.substr(header_bytes))) {
-          throw BadRow{"the record fails its checksum; write or fetch the file again"};
+        if (const std::string_view damage = damage_of(record); !damage.empty()) {
+          throw BadRow{fmt::format(
+              "the record {}. Write or fetch the file again, or set `data.skip_bad_rows`", damage)};
         }
         std::ranges::fill(cells, Cell{});
-        each_feature(record, [&](std::string_view key, Cell cell) {
+        each_feature(record, features_field, [&](std::string_view key, Cell cell) {
           const auto [first, end] = positions_.equal_range(key);
           for (auto wanted = first; wanted != end; ++wanted) cells[wanted->second] = cell;
         });
-        visit(Row{cells});
+        visit({cells, Decimal::point, this, at});
       } catch (const BadRow& bad) {
-        on_bad(bad, at);
+        // Damage that hides the framing may have taken many records.
+        const bool is_framed = record_frame::payload_bytes(record).has_value();
+        const std::size_t lost = is_framed ? 1 : record.size() / usual_record_bytes_;
+        for (std::size_t i = 0; i < std::max<std::size_t>(lost, 1); ++i)
+          on_skip(Skip::bad, bad, at);
       } catch (const protozero::exception&) {
-        on_bad({"the record is no tf.train.Example"}, at);
+        on_skip(Skip::bad, {"the record is no tf.train.Example"}, at);
       }
-      at += *size;
-    }
+    });
   }
 
   std::string locate(std::uint64_t offset, std::optional<std::size_t> column) const override {
-    ByteReader reader(path_);
-    std::uint64_t record = 1;
-    for (std::string bytes; offset > 0 && reader.append_to(bytes, header_bytes); bytes.clear()) {
-      reader.append_to(bytes, record_frame::payload_bytes(bytes).value_or(0) + footer_bytes);
-      offset -= std::min(offset, bytes.size());
-      ++record;
-    }
-    return fmt::format("{}: record {}{}", path_, record,
+    std::uint64_t number = 1;
+    each_block(path_, [&](const Block& block) {
+      each_record(block.bytes, [&](std::string_view /*record*/, std::size_t at) {
+        number += block.offset + at < offset ? 1 : 0;
+      });
+      return block.offset + block.bytes.size() < offset;
+    });
+    return fmt::format("{}: record {} at byte {}{}", path_, number, offset,
                        column ? ", feature " + keys_[*column] : "");
   }
 
  private:
+  void refuse_feature_lists(const std::set<std::string>& lists,
+                            const ColumnRequest& request) const {
+    for (const std::string& list : lists) {
+      const auto is_it = [&](const std::string& key) { return same_name(key, list); };
+      if (!request.wants_all && std::ranges::none_of(keys_, is_it)) continue;
+      throw InputError(
+          "{} holds tf.train.SequenceExample records, and Troupe does not read their feature "
+          "lists, such as {}. Write it as one list in the context, or list `features` without it",
+          path_, in_quotes(list));
+    }
+  }
+
   std::string path_;
   std::vector<std::string> keys_;
   std::vector<std::string> columns_;
+  std::size_t usual_record_bytes_ = max_record_bytes;
   std::unordered_multimap<std::string_view, std::size_t> positions_;
 };
 
 }  // namespace
 
-bool is_tfrecord(std::string_view head) { return record_frame::payload_bytes(head).has_value(); }
+bool has_tfrecords(std::string_view head) { return next_header(head) != npos; }
 
 std::unique_ptr<RecordFormat> open_tfrecord(const std::string& path, std::string_view head,
                                             const ColumnRequest& request) {

@@ -1,31 +1,19 @@
 #include "model/input/window.hpp"
 
-#include <algorithm>
 #include <numeric>
 
-#include "kernels/random.hpp"
 #include "model/input/block_pipeline.hpp"
 
 namespace troupe {
-namespace {
 
-template <class T>
-void shuffle(std::vector<T>& items, std::uint64_t key) {
-  for (std::size_t i = items.size(); i > 1; --i)
-    std::swap(items[i - 1], items[random_below(key, i, i)]);
-}
-
-}  // namespace
-
-WindowStream::WindowStream(const Dataset& data, const Lane& lane,
-                           std::optional<std::uint64_t> shuffle_seed, std::uint64_t epochs,
+WindowStream::WindowStream(const TrainingData& data, const Lane& lane, std::uint64_t epochs,
                            int threads)
     : data_(data),
       stream_(lane.stream),
-      streams_(lane.streams),
-      shuffle_seed_(shuffle_seed),
+      first_epoch_(lane.window.epoch),
       epochs_(epochs),
-      threads_(threads) {}
+      threads_(threads),
+      reader_(data.is_resident() ? nullptr : WindowReader::of(data, lane)) {}
 
 WindowStream::~WindowStream() { abandoned_ = true; }
 
@@ -33,7 +21,9 @@ const Window& WindowStream::at(const WindowStart& start) {
   if (current_.examples && current_.start == start) return current_;
   current_ = ahead_.valid() ? ahead_.get() : Window();
   if (!current_.examples || current_.start != start) current_ = load(start);
-  if (!data_.is_resident() && current_.next.epoch < epochs_) {
+  if (data_.is_resident()) return current_;
+  if (start.epoch == first_epoch_) data_.note(current_.examples->tally);
+  if (current_.next.epoch < epochs_) {
     ahead_ = std::async(std::launch::async, [this, next = current_.next] { return load(next); });
   }
   return current_;
@@ -43,11 +33,12 @@ Window WindowStream::load(const WindowStart& start) {
   Window window{start, {start.epoch + 1}};
   if (data_.is_resident()) {
     window.examples = data_.resident();
+    window.checksum = data_.resident_checksum();
   } else {
     decode(window);
   }
-  if (shuffle_seed_) {
-    std::uint64_t key = *shuffle_seed_;
+  if (const auto seed = data_.shuffle_seed()) {
+    std::uint64_t key = *seed;
     for (const std::uint64_t part : {start.epoch, stream_, start.chunk, start.block}) {
       key = random_bits(key, part);
     }
@@ -58,58 +49,26 @@ Window WindowStream::load(const WindowStart& start) {
   return window;
 }
 
-void WindowStream::deal_chunks(std::uint64_t epoch) {
-  if (dealt_epoch_ == epoch) return;
-  dealt_epoch_ = epoch;
-  std::vector<Chunk> all = data_.files().chunks(streams_);
-  if (shuffle_seed_) shuffle(all, random_bits(*shuffle_seed_, epoch));
-  // Whole files are far larger than ranges, so each kind is dealt evenly.
-  if (streams_ > 1)
-    std::ranges::stable_partition(all, [](const Chunk& chunk) { return chunk.end == 0; });
-  chunks_.clear();
-  for (std::size_t i = stream_; i < all.size(); i += streams_) chunks_.push_back(all[i]);
-}
-
-bool WindowStream::read_block(Block& block) {
-  for (WindowStart& at = reader_at_; at.chunk < chunks_.size() && !abandoned_;
-       at = {at.epoch, at.chunk + 1, 0}) {
-    if (!reader_) {
-      reader_ = std::make_unique<RecordFiles::Reader>(data_.files(), chunks_[at.chunk]);
-      for (std::uint64_t skipped = 0; skipped < at.block && !abandoned_; ++skipped)
-        reader_->next(block);
-    }
-    if (reader_->next(block)) {
-      ++at.block;
-      return true;
-    }
-    reader_.reset();
-  }
-  return false;
-}
-
 void WindowStream::decode(Window& window) {
-  deal_chunks(window.start.epoch);
-  auto examples = std::make_shared<Examples>(data_.encoder().empty_examples());
+  auto examples = std::make_shared<Examples>(data_.dataset().encoder().empty_examples());
   const std::size_t expected = last_rows_ + last_rows_ / 8;
   examples->numeric.reserve(expected * examples->numeric_width);
   examples->id_starts.reserve(expected * examples->id_columns);
   examples->ids.reserve(expected * examples->id_columns);
 
-  if (reader_at_ != window.start) reader_.reset();
-  reader_at_ = window.start;
-  std::size_t bytes = 0;
+  reader_->begin(window.start);
+  const auto next = [&](Block& block) {
+    if (abandoned_ || !reader_->next(block)) return false;
+    if (window.start.epoch == 0) window.checksum += checksum_of(block);
+    return true;
+  };
   each_block_in_parallel(
-      [&](Block& block) {
-        if (bytes >= window_bytes || !read_block(block)) return false;
-        bytes += block.bytes.size();
-        return true;
-      },
-      threads_, [&](Block& block) { return data_.decode(block); },
-      [&](const std::shared_ptr<const Examples>& part) {
-        examples->append(*part);
+      next, threads_, [&](const Block& block) { return data_.decode(block); },
+      [&](const Examples& part) {
+        examples->append(part);
         return true;
       });
-  if (reader_at_.chunk < chunks_.size()) window.next = reader_at_;
+  window.next = reader_->end();
   last_rows_ = examples->rows;
   window.examples = std::move(examples);
 }

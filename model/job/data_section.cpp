@@ -1,4 +1,9 @@
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "model/input/spelling.hpp"
 #include "model/job/parts.hpp"
+#include "model/names.hpp"
 
 namespace troupe {
 namespace {
@@ -10,17 +15,62 @@ void read_record_options(Section& section, RecordOptions& options) {
                "With `columns`: whether the first row is a header. Left out: detected.");
   std::string separator;
   section.read("separator", separator, "Between cells. Left out: detected among , ; | and tab.");
-  section.check(separator.size() <= 1 && separator != "\"" && separator != "\n", "separator",
-                R"(should be one character; write a tab as "\t")");
+  section.check(
+      separator.size() <= 1 && separator != "\"" && separator != "\n", "separator",
+      R"(should be one character; write a tab as "\t". Troupe reads no longer separator, such as ::, so replace it in the file)");
   if (!separator.empty()) options.separator = separator.front();
   std::string decimal;
   section.choose("decimal", decimal, {".", ","}, "The decimal mark. Left out: detected.");
   if (!decimal.empty()) options.decimal = decimal.front();
+  std::string date_order;
+  section.choose("date_order", date_order, {"day_first", "month_first"},
+                 "Of dates such as 03/04/2024. Left out: as other dates of the column show.");
+  if (date_order == "day_first") options.date_order = DateOrder::day_first;
+  if (date_order == "month_first") options.date_order = DateOrder::month_first;
   section.read("missing", options.missing,
-               "Cells that count as empty, in any letter case. Left out: NA, N/A, #N/A, NaN, null "
-               "and ?.");
+               "Cells that count as empty, in any letter case. Left out: NA, null, ? and the like, "
+               "by the column's type.");
   section.read("skip_bad_rows", options.skip_bad_rows,
                "Counts and skips the rows that would be errors; `predict` never does.");
+  section.read("max_skipped_share", options.max_skipped_share,
+               "Skipping more than this share of the rows is an error. Left out: 0.05.", {0, 1});
+  section.read(
+      "skip_totals", options.skip_totals,
+      "Whether rows of totals, and headers that come again, are left out. Left out: true.");
+}
+
+void read_types(Section& section, std::map<std::string, ColumnType>& types) {
+  const auto& names = column_type_names();
+  std::map<std::string, std::string> given;
+  section.read("types", given,
+               "From a column to its type: " + joined(names, ", ") + ". Left out: inferred.");
+  for (const auto& [column, type] : given) {
+    const auto found = std::ranges::find(names, lower_case(type));
+    if (found != names.end()) {
+      types[folded(column)] = static_cast<ColumnType>(found - names.begin());
+      continue;
+    }
+    section.check(false, "types",
+                  fmt::format("has {} for {}. It takes {}", in_quotes(type), in_quotes(column),
+                              joined(names, ", ")));
+  }
+}
+
+void read_sampling(Section& section, DataSpec& data) {
+  section.read("shuffle", data.shuffle,
+               "False, with one trainer or one replica, gives file order.");
+  section.read("validation_share", data.validation_share,
+               "The share of the training rows that is held out, to choose the best weights. Left "
+               "out: none if the job has a length, else by the number of rows.",
+               {0, 0.5});
+  section.read("in_memory", data.in_memory,
+               "Whether the training rows are decoded once and kept. Left out: if they are few.");
+  ReadOrder order = ReadOrder::spread;
+  if (section.choose("order", order, {"spread", "blocks"},
+                     "How streamed files are shuffled. `blocks` reads gzip and TFRecord files from "
+                     "their start, which suits only rows that are shuffled already.")) {
+    data.order = order;
+  }
 }
 
 }  // namespace
@@ -60,8 +110,9 @@ void read_data(Section& section, Job& job) {
   section.check(data.weight.empty() || !data.train.arrays, "weight", "needs files with columns");
   section.read("label_map", data.label_map,
                "From a label in a file to the one that it stands for.");
-  section.read("shuffle", data.shuffle,
-               "False, with one trainer or one replica, gives file order.");
+  read_types(section, data.types);
+  section.read("exclude", data.exclude, "Columns that inference must not make features of.");
+  read_sampling(section, data);
   read_record_options(section, data.records);
 }
 

@@ -1,7 +1,9 @@
 #include "model/job/job.hpp"
 
 #include <filesystem>
+#include <set>
 
+#include "model/error.hpp"
 #include "model/input/vocabulary_file.hpp"
 #include "model/job/parts.hpp"
 #include "model/names.hpp"
@@ -12,8 +14,8 @@ namespace {
 void read_train(Section& section, TrainSpec& train) {
   section.read("batch_size", train.batch_size, "Rows in one trainer's batch.", {1, 1 << 20});
   section.read("epochs", train.epochs,
-               "Passes over the data. With no `max_steps` either: one, or for data that fits in "
-               "memory as many as give 2,000 batches.",
+               "Passes over the data. With no `max_steps` either: until held-out rows stop "
+               "improving.",
                at_least(1));
   section.read("max_steps", train.max_steps, "The global step at which training ends.",
                at_least(1));
@@ -78,6 +80,29 @@ void read_warm_start(Section& section, WarmStartSpec& warm) {
   });
 }
 
+/// Data and features are compared with a checkpoint in their own ways. The rest changes no weight.
+bool affects_training(const std::string& path) {
+  static const std::set<std::string> others{"model_dir",           "data.train",
+                                            "data.eval",           "features",
+                                            "model.devices",       "model.device_memory_mb",
+                                            "model.placement",     "train.restart_input",
+                                            "train.summary_steps", "train.task_timeout_secs",
+                                            "checkpoint"};
+  if (path.starts_with("evaluation.")) return path.starts_with("evaluation.early_stopping");
+  return !others.contains(path) && !path.ends_with(".device") && !path.ends_with(".metrics");
+}
+
+void list_training_settings(const Setting& setting, const std::string& path,
+                            std::map<std::string, std::string>& settings) {
+  if (!affects_training(path)) return;
+  if (setting.kind == Setting::Kind::scalar) settings[path] = setting.text;
+  for (std::size_t i = 0; i < setting.items.size(); ++i) {
+    const Setting& item = setting.items[i];
+    const std::string name = setting.kind == Setting::Kind::list ? std::to_string(i) : item.key;
+    list_training_settings(item, path.empty() ? name : fmt::format("{}.{}", path, name), settings);
+  }
+}
+
 void read_root(Section& root, Job& job) {
   const Registry& registry = *job.registry;
   root.read_path("model_dir", job.model_dir,
@@ -95,13 +120,9 @@ void read_root(Section& root, Job& job) {
   }
   root.check(root.section("model", "The network.", [&](Section& model) { read_model(model, job); }),
              "model", "is missing. Try `model: {hidden_units: [100, 50]}`");
-  job.optimizer = default_optimizer(registry);
-  root.section("optimizer", "Left out: Adagrad at 0.05.",
-               [&](Section& section) { job.optimizer = read_optimizer(section, registry); });
-  job.wide_optimizer = job.optimizer;
-  root.section("wide_optimizer",
-               "For the linear part, with the same keys. Left out: as `optimizer`.",
-               [&](Section& section) { job.wide_optimizer = read_optimizer(section, registry); });
+  root.check(!job.features || job.data.exclude.empty(), "features",
+             "and `data.exclude` exclude each other; leave the columns out of the list");
+  read_optimizers(root, registry, job.optimizers);
   root.section("train", "How long and how to train.",
                [&](Section& section) { read_train(section, job.train); });
   root.section("checkpoint", "When to save.",
@@ -113,6 +134,20 @@ void read_root(Section& root, Job& job) {
 }
 
 }  // namespace
+
+void read_optimizers(Section& root, const Registry& registry, Optimizers& optimizers) {
+  const auto read = [&](const char* key, std::optional<OptimizerSpec>& spec, const char* meaning) {
+    root.section(key, meaning, [&](Section& section) { spec = read_optimizer(section, registry); });
+  };
+  read("optimizer", optimizers.layers,
+       "Left out: Troupe's choice for each kind of variable, which a checkpoint keeps.");
+  optimizers.embeddings = optimizers.layers;
+  optimizers.wide = optimizers.layers;
+  read("embedding_optimizer", optimizers.embeddings,
+       "For embeddings, with the same keys. Left out: as `optimizer`.");
+  read("wide_optimizer", optimizers.wide,
+       "For the linear part, with the same keys. Left out: as `optimizer`.");
+}
 
 Job read_job(const Setting& settings, std::shared_ptr<const Registry> registry) {
   Job job;
@@ -128,6 +163,7 @@ Job read_job(const Setting& settings, std::shared_ptr<const Registry> registry) 
   Setting portable = settings;
   portable.set("model_dir", Setting());
   job.fingerprint = fingerprint(portable.canonical());
+  list_training_settings(settings, "", job.training_settings);
   return job;
 }
 

@@ -7,6 +7,7 @@
 #include "kernels/device.hpp"
 #include "model/features/feature.hpp"
 #include "model/input/arrays.hpp"
+#include "model/input/record_options.hpp"
 #include "model/job/setting.hpp"
 #include "model/variables/optimizer.hpp"
 
@@ -24,23 +25,18 @@ struct DataSet {
   bool is_given() const { return arrays || !patterns.empty(); }
 };
 
-/// How files of records are read.
-struct RecordOptions {
-  std::vector<std::string> columns;
-  std::optional<bool> header;
-  char separator = 0;
-  char decimal = 0;
-  std::vector<std::string> missing{"NA", "N/A", "#N/A", "NaN", "null", "?"};
-  bool skip_bad_rows = false;
-};
-
 struct DataSpec {
   DataSet train;
   std::string label;
   std::string weight;
   std::map<std::string, std::string> label_map;
+  std::map<std::string, ColumnType> types;  ///< By the column's name in `folded` form.
+  std::vector<std::string> exclude;
   RecordOptions records;
   bool shuffle = true;
+  std::optional<bool> in_memory;
+  std::optional<ReadOrder> order;
+  std::optional<double> validation_share;
 };
 
 struct LayerSpec {
@@ -64,6 +60,7 @@ struct HeadSpec {
   std::string device;
   float weight = 1;
   std::vector<std::string> classes;
+  std::string positive;
   std::optional<bool> standardize;
   std::optional<float> mean;
   std::optional<float> stddev;
@@ -97,6 +94,8 @@ struct TrainSpec {
   bool restart_input = false;
   std::int64_t summary_steps = 100;
   float task_timeout_secs = 10;
+
+  bool has_length() const { return epochs || max_steps; }
 };
 
 struct CheckpointSpec {
@@ -163,6 +162,13 @@ struct WarmStartSpec {
   bool optimizer_state = false;
 };
 
+/// For each kind of variable; nothing where the job leaves the choice to Troupe.
+struct Optimizers {
+  std::optional<OptimizerSpec> layers;
+  std::optional<OptimizerSpec> embeddings;
+  std::optional<OptimizerSpec> wide;
+};
+
 /// A checked job file. It says nothing of the cluster.
 struct Job {
   std::string model_dir;
@@ -170,8 +176,7 @@ struct Job {
   DataSpec data;
   std::optional<std::vector<Feature>> features;
   ModelSpec model;
-  OptimizerSpec optimizer;
-  OptimizerSpec wide_optimizer;
+  Optimizers optimizers;
   TrainSpec train;
   CheckpointSpec checkpoint;
   EvaluationSpec evaluation;
@@ -182,6 +187,8 @@ struct Job {
   std::shared_ptr<const Registry> registry;
   /// Of everything but model_dir, which tasks may reach by different paths.
   std::uint64_t fingerprint = 0;
+  /// The keys that decide what training makes of the data, as they are written.
+  std::map<std::string, std::string> training_settings;
 };
 
 /// Throws an InputError that names the line of the first fault.

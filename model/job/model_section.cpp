@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "model/error.hpp"
 #include "model/graph/device_name.hpp"
 #include "model/graph/layers/built_in.hpp"
@@ -67,6 +69,17 @@ void read_classes(Section& section, HeadSpec& head) {
   }
 }
 
+void read_positive_class(Section& section, HeadSpec& head) {
+  section.read(
+      "positive", head.positive,
+      "Of two classes, the one that `precision`, `recall` and `label/mean` are about. Left "
+      "out: the second of `classes`, else the one that reads as yes, else the rarer.");
+  if (head.positive.empty() || head.classes.empty()) return;
+  if (head.classes.front() == head.positive) std::ranges::reverse(head.classes);
+  section.check(head.classes.size() == 2 && head.classes.back() == head.positive, "positive",
+                "should be one of two `classes`");
+}
+
 void read_scaling(Section& section, HeadSpec& head) {
   std::string normalize = "standard";
   if (section.choose("normalize", normalize, {"standard", "none"}, "How the label is scaled.")) {
@@ -86,12 +99,16 @@ void read_head(Section& section, const Registry& registry, HeadSpec& head) {
   section.by_type(types, "auto", "`auto` classifies text and up to 20 whole numbers.",
                   [&](const std::string& type) {
                     head.type = type;
-                    if (type == "auto" || type == "classifier") read_classes(section, head);
+                    if (type == "auto" || type == "classifier") {
+                      read_classes(section, head);
+                      read_positive_class(section, head);
+                    }
                     if (type == "auto" || type == "regressor") read_scaling(section, head);
                     if (registry.heads.contains(type))
                       head.custom = registry.heads.at(type)(section);
                   });
-  if (head.type == "auto" && !head.classes.empty()) head.type = "classifier";
+  if (head.type == "auto" && (!head.classes.empty() || !head.positive.empty()))
+    head.type = "classifier";
   section.read("name", head.name, "Of its logits layer. Left out: `dnn/logits` or `logits`.");
   check_count(section, "name", head.name.size(), max_name_bytes, "characters");
   section.read("label", head.label, "Its label column. Left out: `data.label`.");

@@ -12,6 +12,7 @@ bool read_data_set(Section& section, std::string_view key, std::string_view mean
                    const Registry& registry, DataSet& data);
 void read_data(Section& section, Job& job);
 void read_model(Section& section, Job& job);
+void read_optimizers(Section& root, const Registry& registry, Optimizers& optimizers);
 void read_evaluation(Section& section, Job& job);
 
 }  // namespace troupe

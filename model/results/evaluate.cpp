@@ -1,25 +1,14 @@
 #include "model/results/evaluate.hpp"
 
-#include <fmt/compile.h>
+#include <cmath>
 
-#include <ostream>
-
+#include "kernels/random.hpp"
+#include "model/files/checksum.hpp"
 #include "model/job/registry.hpp"
+#include "model/names.hpp"
 
 namespace troupe {
 namespace {
-
-std::span<const float> row_of(const Matrix& matrix, std::size_t row) {
-  return {matrix.row(static_cast<int>(row)), static_cast<std::size_t>(matrix.cols)};
-}
-
-std::vector<float> prediction_space(const Label& label) {
-  return std::vector<float>(std::max<std::size_t>(label.classes.size(), 1));
-}
-
-std::string head_suffix(const Model& model, std::size_t head) {
-  return model.heads.size() > 1 ? "/" + model.job.model.heads[head].name : "";
-}
 
 class HeadScore {
  public:
@@ -27,13 +16,14 @@ class HeadScore {
       : head_(*model.heads[index].head),
         label_(model.encoding.labels[index]),
         batch_size_(model.job.train.batch_size),
-        predictions_(prediction_space(label_)),
+        predictions_(label_.predictions()),
         metrics_(head_.metrics()) {
     for (const auto& name : model.job.model.heads[index].metrics)
       metrics_.push_back(model.job.registry->metrics.at(name)());
   }
 
   void add(std::span<const float> logits, double encoded_label, double weight) {
+    if (std::isnan(encoded_label)) return;
     const double label = encoded_label * label_.stddev + label_.mean;
     head_.predict(logits, predictions_);
     for (const auto& metric : metrics_) metric->add({logits, predictions_, label, weight});
@@ -42,10 +32,12 @@ class HeadScore {
     if (++batch_rows_ == batch_size_) end_batch();
   }
 
+  bool has_rows() const { return batches_ > 0 || batch_rows_ > 0; }
+
   MetricValues report() {
     if (batch_rows_ > 0) end_batch();
     MetricValues values{{"loss", sum_of_means_ / batches_},
-                        {"average_loss", total_weight_ > 0 ? total_loss_ / total_weight_ : 0}};
+                        {"average_loss", total_loss_ / total_weight_}};
     for (const auto& metric : metrics_) metric->report(values);
     return values;
   }
@@ -69,94 +61,126 @@ class HeadScore {
   double batch_loss_ = 0, total_loss_ = 0, total_weight_ = 0, sum_of_means_ = 0, batches_ = 0;
 };
 
-/// A CSV cell that a spreadsheet shows as the text it is, and does not run as a formula.
-std::string text_cell(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0 && !parse_number<double>(text, Decimal::point))
-    text.insert(0, "'");
-  if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
-
-std::string header_row(const Model& model) {
-  std::string row;
-  for (std::size_t h = 0; h < model.heads.size(); ++h) {
-    const auto& classes = model.encoding.labels[h].classes;
-    row += text_cell((classes.empty() ? "prediction" : "class") + head_suffix(model, h)) + ",";
-    for (const auto& name : classes)
-      row += text_cell("probability_" + name + head_suffix(model, h)) + ",";
+/// The scores of all heads.
+class ModelScore {
+ public:
+  explicit ModelScore(const Model& model) : model_(model) {
+    for (std::size_t h = 0; h < model.heads.size(); ++h) heads_.emplace_back(model, h);
   }
-  row.back() = '\n';
-  return row;
+
+  void add(const RowRef& row, int place, std::span<const Matrix> logits) {
+    const float* labels = row.examples->labels_at(row.index);
+    for (std::size_t h = 0; h < heads_.size(); ++h) {
+      heads_[h].add(row_of(logits[h], place), labels[h], labels[heads_.size()]);
+    }
+  }
+
+  MetricValues report(std::uint64_t step) {
+    MetricValues values{{"global_step", step}};
+    double loss = 0;
+    for (std::size_t h = 0; h < heads_.size(); ++h) {
+      const MetricValues own = heads_[h].report();
+      for (const auto& [name, value] : own) values[name + model_.head_suffix(h)] = value;
+      if (heads_[h].has_rows()) loss += model_.job.model.heads[h].weight * own.at("loss");
+    }
+    values["loss"] = loss;
+    return values;
+  }
+
+ private:
+  const Model& model_;
+  std::vector<HeadScore> heads_;
+};
+
+/// A checksum of examples that does not depend on where they were cut into parts.
+class RowsChecksum {
+ public:
+  void add(const Examples& part) {
+    numbers_ = crc32c(bytes_of(std::span(part.numeric)), numbers_);
+    numbers_ = crc32c(bytes_of(part.pixels.as<char>()), numbers_);
+    ids_ = crc32c(bytes_of(std::span(part.ids)), ids_);
+    labels_ = crc32c(bytes_of(std::span(part.labels)), labels_);
+  }
+  std::uint64_t value() const { return random_bits(random_bits(numbers_, ids_), labels_); }
+
+ private:
+  std::uint32_t numbers_ = 0;
+  std::uint32_t ids_ = 0;
+  std::uint32_t labels_ = 0;
+};
+
+void log_notes(const Model& model, const MetricValues& metrics, const Log& log) {
+  for (const Label& label : model.encoding.labels) {
+    if (label.classes.size() == 2) log(label.describe());
+  }
+  std::vector<std::string> undefined;
+  for (const auto& [name, value] : metrics) {
+    if (!std::isfinite(value)) undefined.push_back(name);
+  }
+  if (undefined.empty()) return;
+  log(
+      fmt::format("warning: {} cannot be measured here, as when the rows or the predictions have "
+                  "only one class",
+                  name_list(undefined)));
 }
 
 }  // namespace
 
-MetricValues evaluate(TrainedModel& trained, const EvalSet& set, const Log& log) {
+Evaluation evaluate(TrainedModel& trained, const EvalSet& set, const Log& log) {
   const Model& model = trained.model();
-  const Dataset data(set.data, model.job.data, model.encoding, true, log);
-  std::vector<HeadScore> scores;
-  for (std::size_t h = 0; h < model.heads.size(); ++h) scores.emplace_back(model, h);
-  const std::uint64_t most_rows = set.steps ? *set.steps * model.job.train.batch_size : UINT64_MAX;
+  const Dataset data(set.data, model.job.data, model.encoding, {}, log);
+  const std::uint64_t max_rows = set.steps ? *set.steps * model.job.train.batch_size : UINT64_MAX;
+  ModelScore score(model);
+  RowsChecksum checksum;
+  Tally untrained;
   std::uint64_t rows = 0;
-  trained.run(data, [&](const Batch& batch, std::span<const Matrix> logits) {
-    for (std::size_t r = 0; r < batch.rows.size() && rows < most_rows; ++r, ++rows) {
-      const float* labels = batch.rows[r].examples->labels_at(batch.rows[r].index);
-      for (std::size_t h = 0; h < scores.size(); ++h)
-        scores[h].add(row_of(logits[h], r), labels[h], labels[scores.size()]);
-    }
-    return rows < most_rows;
+  Tally tally = data.each_part([&](const Examples& part) {
+    checksum.add(part);
+    if (log) trained.count_untrained(part, data.encoder(), untrained);
+    return trained.run(part, [&](const Batch& batch, std::span<const Matrix> logits) {
+      for (int r = 0; r < std::ssize(batch.rows) && rows < max_rows; ++r, ++rows) {
+        score.add(batch.rows[r], r, logits);
+      }
+      return rows < max_rows;
+    });
   });
   if (rows == 0) throw InputError("{} has no rows to evaluate on", data.name());
-
-  MetricValues values{{"global_step", trained.step()}};
-  double loss = 0;
-  for (std::size_t h = 0; h < scores.size(); ++h) {
-    const MetricValues own = scores[h].report();
-    for (const auto& [name, value] : own) values[name + head_suffix(model, h)] = value;
-    loss += model.job.model.heads[h].weight * own.at("loss");
-  }
-  values["loss"] = loss;
-  return values;
+  Evaluation result{score.report(trained.step()), random_bits(checksum.value(), rows)};
+  if (!log) return result;
+  log_notes(model, result.metrics, log);
+  tally.add(untrained);
+  for (const std::string& line : data.report(tally)) log(line);
+  return result;
 }
 
-void write_predictions(TrainedModel& trained, const DataSet& source, std::ostream& out,
-                       const Log& log) {
+double held_out_loss(TrainedModel& trained, const TrainingData& data) {
   const Model& model = trained.model();
-  const Dataset data(source, model.job.data, model.encoding, false, log);
-  std::vector<std::vector<float>> predictions;
-  std::vector<std::vector<std::string>> class_cells;
-  for (const Label& label : model.encoding.labels) {
-    predictions.push_back(prediction_space(label));
-    std::ranges::transform(label.classes, std::back_inserter(class_cells.emplace_back()),
-                           text_cell);
-  }
-  fmt::memory_buffer text;
-  text.append(header_row(model));
-  const auto flush = [&] {
-    if (!out.write(text.data(), static_cast<std::streamsize>(text.size())).flush()) {
-      throw Failure("cannot write the predictions; is the disk full?");
-    }
-    text.clear();
-  };
-  trained.run(data, [&](const Batch& batch, std::span<const Matrix> logits) {
-    for (std::size_t r = 0; r < batch.rows.size(); ++r) {
+  double loss = 0;
+  double total_weight = 0;
+  const auto add = [&](const Batch& batch, std::span<const Matrix> logits) {
+    for (int r = 0; r < std::ssize(batch.rows); ++r) {
+      const float* labels = batch.rows[r].examples->labels_at(batch.rows[r].index);
+      const double weight = labels[model.heads.size()];
+      total_weight += weight;
       for (std::size_t h = 0; h < model.heads.size(); ++h) {
-        model.heads[h].head->predict(row_of(logits[h], r), predictions[h]);
-        if (!class_cells[h].empty()) {
-          text.append(class_cells[h][Outcome{row_of(logits[h], r)}.predicted_class()]);
-          text.push_back(',');
-        }
-        for (const float value : predictions[h])
-          fmt::format_to(fmt::appender(text), FMT_COMPILE("{},"), value);
+        if (std::isnan(labels[h])) continue;
+        const Head& head = *model.heads[h].head;
+        const Label& label = model.encoding.labels[h];
+        const double own =
+            head.loss(row_of(logits[h], r), double{labels[h]} * label.stddev + label.mean);
+        loss += weight * model.job.model.heads[h].weight * own / head.loss_unit();
       }
-      text[text.size() - 1] = '\n';
     }
-    flush();
     return true;
-  });
-  flush();
+  };
+  data.each_held_out_part([&](const Examples& part) { return trained.run(part, add); });
+  return loss / total_weight;
+}
+
+std::vector<std::string> metric_names(const Model& model) {
+  std::vector<std::string> names;
+  for (const auto& entry : ModelScore(model).report(0)) names.push_back(entry.first);
+  return names;
 }
 
 }  // namespace troupe

@@ -1,5 +1,7 @@
 #include "model/results/metric.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <boost/sort/pdqsort/pdqsort.hpp>
 #include <cmath>
@@ -10,18 +12,23 @@
 namespace troupe {
 namespace {
 
-double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+double ratio(double part, double whole) { return whole > 0 ? part / whole : NAN; }
 
 class BinaryMetrics final : public Metric {
  public:
   void add(const Outcome& outcome) override {
     const auto weight = static_cast<float>(outcome.weight);
     const float logit = outcome.logits[0];
-    if (weight > 0 && !std::isnan(logit))
-      scores_.push_back({logit, outcome.label > 0.5 ? weight : -weight});
+    has_nan_ |= std::isnan(logit);
+    if (has_nan_) return;
+    // A soft label counts for both classes, each by its share.
+    const auto positive = static_cast<float>(weight * outcome.label);
+    if (positive > 0) scores_.push_back({logit, positive});
+    if (positive < weight) scores_.push_back({logit, positive - weight});
   }
 
   void report(MetricValues& values) override {
+    if (has_nan_) scores_.clear();
     // Logits, unlike probabilities, keep their order where the sigmoid has saturated.
     boost::sort::pdqsort_branchless(
         scores_.begin(), scores_.end(),
@@ -73,9 +80,14 @@ class BinaryMetrics final : public Metric {
   }
 
   std::vector<Score> scores_;
+  bool has_nan_ = false;
 };
 
 }  // namespace
+
+std::string metric_text(double value) {
+  return std::isfinite(value) ? fmt::format("{:.6g}", value) : "null";
+}
 
 std::size_t Outcome::predicted_class() const {
   if (logits.size() == 1) return logits[0] > 0 ? 1 : 0;

@@ -7,13 +7,17 @@
 
 namespace troupe {
 
+/// A metric that the data leaves undefined, as one class does the AUC, is NaN.
 using MetricValues = std::map<std::string, double>;
+
+/// "0.8731", or "null" for a metric that is undefined.
+std::string metric_text(double value);
 
 /// One example of an eval set, as a head sees it.
 struct Outcome {
   std::span<const float> logits;
   std::span<const float> predictions;  ///< The prediction, or each class's probability.
-  double label;                        ///< In its own units, or the class's number.
+  double label;                        ///< In its own units, the class's number, or a soft label.
   double weight;
 
   /// Binary models have one logit and two classes.
@@ -39,7 +43,7 @@ class MeanMetric final : public Metric {
     sum_ += outcome.weight * measure_(outcome);
     weight_ += outcome.weight;
   }
-  void report(MetricValues& values) override { values[name_] = weight_ > 0 ? sum_ / weight_ : 0; }
+  void report(MetricValues& values) override { values[name_] = sum_ / weight_; }
 
  private:
   std::string name_;

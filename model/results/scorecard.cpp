@@ -10,42 +10,62 @@
 
 namespace troupe {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scorecard::Best, value, step)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scorecard, job, step, is_final, sets, best, stop_reason)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Scorecard::Best, value, step, rows_checksum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Scorecard, job, step, is_final, sets,
+                                                rows_checksums, best, stop_reason)
 
 namespace {
 
 std::string scorecard_path(const Job& job) { return job.model_dir + "/eval/results.json"; }
 
-double value_of(const Goal& goal, const std::map<std::string, MetricValues>& sets) {
-  const MetricValues& metrics = sets.at(goal.set);
-  if (metrics.contains(goal.metric)) return metrics.at(goal.metric);
-  std::vector<std::string> names;
-  for (const auto& entry : metrics) names.push_back(entry.first);
-  throw InputError("`evaluation` watches the metric {}, but the model has only {}",
-                   in_quotes(goal.metric), name_list(names));
+/// Nothing if the metric is undefined this time.
+std::optional<double> value_of(const Goal& goal, const Scorecard& scorecard) {
+  const MetricValues& metrics = scorecard.sets.at(goal.set);
+  const auto found = metrics.find(goal.metric);
+  if (found == metrics.end() || !std::isfinite(found->second)) return std::nullopt;
+  return found->second;
 }
 
-/// Returns the best so far, which is the present result if that is better.
-const Scorecard::Best& contest(Scorecard& scorecard, const std::string& watcher, const Goal& goal) {
-  const Scorecard::Best now{value_of(goal, scorecard.sets), scorecard.step};
+/// Returns the step of the best result so far, which is the present one if that is better.
+std::uint64_t contest(Scorecard& scorecard, const std::string& watcher, const Goal& goal,
+                      double value, const Log& log) {
+  const Scorecard::Best now{value, scorecard.step, scorecard.rows_checksums.at(goal.set)};
   const std::string key = fmt::format("{}: {} {} on '{}'", watcher,
                                       goal.higher ? "highest" : "lowest", goal.metric, goal.set);
   Scorecard::Best& best = scorecard.best.try_emplace(key, now).first->second;
-  if (goal.improves(now.value, best.value)) best = now;
-  return best;
+  const bool is_comparable = best.rows_checksum == now.rows_checksum;
+  if (!is_comparable) log(watcher + " starts afresh, as its best score was on other eval data");
+  if (!is_comparable || goal.improves(now.value, best.value)) best = now;
+  return best.step;
 }
 
-std::string reason_to_stop(Scorecard& scorecard, const EarlyStopping& rule) {
-  if (std::cmp_less(scorecard.step, rule.min_steps)) return "";
-  const double value = value_of(rule.goal, scorecard.sets);
-  if (rule.threshold && rule.goal.improves(value, *rule.threshold)) {
-    return fmt::format("early stopping, as {} has reached {:.6g}", rule.goal.metric, value);
+std::string reason_to_stop(Scorecard& scorecard, const EarlyStopping& rule, const Log& log) {
+  const auto value = value_of(rule.goal, scorecard);
+  if (!value || std::cmp_less(scorecard.step, rule.min_steps)) return "";
+  if (rule.threshold && rule.goal.improves(*value, *rule.threshold)) {
+    return fmt::format("early stopping, as {} has reached {:.6g}", rule.goal.metric, *value);
   }
-  const std::uint64_t since = contest(scorecard, "early stopping", rule.goal).step;
+  const std::uint64_t since = contest(scorecard, "early stopping", rule.goal, *value, log);
   if (!rule.patience_steps || scorecard.step < since + *rule.patience_steps) return "";
   return fmt::format("early stopping, as {} has not improved since step {}", rule.goal.metric,
                      since);
+}
+
+bool is_best(Scorecard& scorecard, const ExporterSpec& exporter, const Log& log) {
+  const auto value = value_of(exporter.goal, scorecard);
+  return value && contest(scorecard, "exporter " + exporter.name, exporter.goal, *value, log) ==
+                      scorecard.step;
+}
+
+/// JSON has no NaN: an undefined metric is written as null.
+Scorecard parse_scorecard(const std::string& text) {
+  auto stored = nlohmann::json::parse(text);
+  for (auto& metrics : stored.at("sets")) {
+    for (auto& value : metrics) {
+      if (value.is_null()) value = NAN;
+    }
+  }
+  return stored.get<Scorecard>();
 }
 
 void run_exporter(const ExporterSpec& exporter, Workspace& workspace, TrainedModel& trained,
@@ -75,10 +95,10 @@ void write_summaries(Workspace& workspace, const std::string& set, const MetricV
                      const TrainedModel& trained, double time) {
   std::string values = summary::text("checkpoint_path", trained.origin());
   for (const auto& [name, value] : metrics) {
-    if (name != "global_step") values += summary::scalar(name, value);
+    if (name != "global_step" && std::isfinite(value)) values += summary::scalar(name, value);
   }
   EventWriter& writer = workspace.evaluation_events(set, time);
-  writer.add(time, trained.step(), values);
+  writer.add(time, trained.saved_step(), values);
   writer.flush();
 }
 
@@ -88,7 +108,7 @@ Scorecard Scorecard::read(const Workspace& workspace) {
   Scorecard scorecard;
   try {
     if (const auto text = workspace.files().read_all(scorecard_path(workspace.job())))
-      scorecard = nlohmann::json::parse(*text).get<Scorecard>();
+      scorecard = parse_scorecard(*text);
   } catch (const nlohmann::json::exception&) {
     return {};
   }
@@ -99,30 +119,29 @@ Scorecard Scorecard::read(const Workspace& workspace) {
 void Scorecard::judge(Workspace& workspace, TrainedModel& trained, bool final, double time,
                       const Log& log) {
   const EvaluationSpec& spec = workspace.job().evaluation;
-  const bool is_repeat = job != 0 && step == trained.step();
-  const bool was_final = is_repeat && is_final;
+  const bool was_judged = job != 0 && step == trained.saved_step();
+  const bool was_final = was_judged && is_final;
+  // At its end, a job may have gone back to better weights than those that were judged.
+  const bool is_repeat = was_final || (was_judged && trained.step() == trained.saved_step());
   job = workspace.job().fingerprint;
-  step = trained.step();
+  step = trained.saved_step();
   is_final = final;
   for (const EvalSet& set : spec.sets) {
-    MetricValues& metrics = sets[set.name] = evaluate(trained, set, log);
-    // JSON has no other numbers, and such a result must lose every comparison.
-    for (auto& entry : metrics)
-      entry.second =
-          std::isfinite(entry.second) ? entry.second : std::numeric_limits<double>::max();
-    if (!is_repeat) write_summaries(workspace, set.name, metrics, trained, time);
+    const Evaluation result = evaluate(trained, set, final ? log : nullptr);
+    sets[set.name] = result.metrics;
+    rows_checksums[set.name] = result.rows_checksum;
+    if (!is_repeat) write_summaries(workspace, set.name, result.metrics, trained, time);
   }
   for (const ExporterSpec& exporter : spec.exporters) {
-    const bool is_due =
-        exporter.when == ExporterSpec::When::final
-            ? final && !was_final
-            : !is_repeat &&
-                  (exporter.when == ExporterSpec::When::latest ||
-                   contest(*this, "exporter " + exporter.name, exporter.goal).step == step);
+    using When = ExporterSpec::When;
+    bool is_due = !is_repeat;
+    if (exporter.when == When::final) is_due = final && !was_final;
+    if (exporter.when == When::best) is_due = is_due && is_best(*this, exporter, log);
     if (is_due) run_exporter(exporter, workspace, trained, time, log);
   }
-  if (spec.early_stopping && stop_reason.empty())
-    stop_reason = reason_to_stop(*this, *spec.early_stopping);
+  if (spec.early_stopping && stop_reason.empty()) {
+    stop_reason = reason_to_stop(*this, *spec.early_stopping, log);
+  }
   workspace.files().replace(scorecard_path(workspace.job()), nlohmann::json(*this).dump(1), true);
 }
 

@@ -13,7 +13,11 @@ std::unique_ptr<TrainedModel> TrainedModel::load(Workspace& workspace, int threa
                                                  const Log& log) {
   std::unique_ptr<TrainedModel> trained;
   if (workspace.checkpoints().use_newest(log, [&](const Checkpoint& checkpoint) {
-        trained = std::make_unique<TrainedModel>(workspace, threads, &checkpoint);
+        const std::string folder = workspace.checkpoints().result_folder(checkpoint);
+        std::optional<Checkpoint> best;
+        if (folder != checkpoint.folder()) best.emplace(workspace.files(), folder);
+        trained = std::make_unique<TrainedModel>(workspace, threads, best ? &*best : &checkpoint);
+        trained->saved_step_ = checkpoint.manifest().step;
       })) {
     return trained;
   }
@@ -26,18 +30,20 @@ std::unique_ptr<TrainedModel> TrainedModel::load(Workspace& workspace, int threa
 }
 
 TrainedModel::TrainedModel(Workspace& workspace, int threads, const Checkpoint* checkpoint)
-    : model_(workspace.model()),
+    : stored_model_(checkpoint != nullptr ? workspace.model_of(*checkpoint) : nullptr),
+      model_(stored_model_ ? *stored_model_ : workspace.model()),
       team_(threads),
       shard_(model_, 0, 1, {}, pool_, team_),
       input_(model_, team_, 1) {
   if (checkpoint == nullptr) {
     workspace.warm_start()->load(shard_);
     step_ = workspace.warm_start()->step();
+    saved_step_ = step_;
     return;
   }
-  workspace.require_fit(*checkpoint);
   restore(*checkpoint, shard_);
   step_ = checkpoint->manifest().step;
+  saved_step_ = step_;
   origin_ = checkpoint->folder();
 }
 
@@ -114,18 +120,41 @@ std::span<const Matrix> TrainedModel::infer() {
   return logits_;
 }
 
-void TrainedModel::run(const Dataset& data, Visit visit) {
+bool TrainedModel::run(const Examples& examples, Visit visit) {
   if (!engine_) start_engine();
   Batch& batch = input_.batch();
-  data.each_part([&](const std::shared_ptr<const Examples>& part) {
-    for (std::size_t row = 0; row < part->rows;) {
-      batch.clear();
-      while (row < part->rows && input_.rows() < batch_rows_)
-        batch.rows.push_back({part.get(), row++});
-      if (!visit(batch, infer())) return false;
+  for (std::size_t row = 0; row < examples.rows;) {
+    batch.clear();
+    while (row < examples.rows && input_.rows() < batch_rows_)
+      batch.rows.push_back({&examples, row++});
+    if (!visit(batch, infer())) return false;
+  }
+  return true;
+}
+
+void TrainedModel::count_untrained(const Examples& examples, const Encoder& encoder, Tally& tally) {
+  constexpr std::size_t max_sampled_rows = 200;
+  if (examples.id_columns == 0) return;
+  tally.columns.resize(examples.tally.columns.size());
+  std::vector<const Feature*> features(examples.id_columns);
+  const auto columns = example_columns(model_.encoding);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const Feature& feature = model_.encoding.features[i];
+    const bool is_open =
+        feature.kind == FeatureKind::hashed || feature.kind == FeatureKind::identity;
+    if (is_open) features[columns[i]] = &feature;
+  }
+  for (const InputPlan::Lookup& lookup : model_.input.lookups) {
+    if (features[lookup.id_column] == nullptr) continue;
+    Tally::OfColumn& column = tally.columns[encoder.column_of(*features[lookup.id_column])];
+    const Table& table = shard_.tables()[lookup.table];
+    for (std::size_t row = 0; row < examples.rows; row += 1 + examples.rows / max_sampled_rows) {
+      for (const std::uint64_t id : examples.ids_at(row, lookup.id_column)) {
+        ++column.values;
+        column.unseen += table.has_row(id) ? 0 : 1;
+      }
     }
-    return true;
-  });
+  }
 }
 
 std::optional<std::vector<std::uint64_t>> TrainedModel::row_ids(std::size_t variable) {

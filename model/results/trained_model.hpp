@@ -6,15 +6,23 @@
 
 namespace troupe {
 
+inline std::span<const float> row_of(const Matrix& matrix, int row) {
+  return {matrix.row(row), static_cast<std::size_t>(matrix.cols)};
+}
+
 /// A model with its weights, whole, for evaluation, prediction and export.
 class TrainedModel {
  public:
-  /// From the newest sound checkpoint, or while there is none from the job's warm start.
+  /// From the newest sound checkpoint, or while there is none from the job's warm start. A job that
+  /// has ended with its best weights gives those.
   static std::unique_ptr<TrainedModel> load(Workspace& workspace, int threads, const Log& log);
   TrainedModel(Workspace& workspace, int threads, const Checkpoint* checkpoint);
 
   const Model& model() const { return model_; }
+  /// Of its weights.
   std::uint64_t step() const { return step_; }
+  /// Of the checkpoint that it stands for, which is later if those are the best weights.
+  std::uint64_t saved_step() const { return saved_step_; }
   /// The checkpoint's folder.
   const std::string& origin() const { return origin_; }
 
@@ -22,9 +30,13 @@ class TrainedModel {
   void use_devices(const std::string& option);
 
   /// Visits the rows in file order, in batches with each head's logits, until `visit` returns
-  /// false.
+  /// false. Returns whether it got through.
   using Visit = FunctionRef<bool(const Batch&, std::span<const Matrix> logits)>;
-  void run(const Dataset& data, Visit visit);
+  bool run(const Examples& examples, Visit visit);
+
+  /// Hashes and ids have no vocabulary to be missing from, so of a sample of the examples this
+  /// counts as unseen those whose table row was never trained.
+  void count_untrained(const Examples& examples, const Encoder& encoder, Tally& tally);
 
   /// The rows of a growing table's variable, in order; nothing for any other variable.
   std::optional<std::vector<std::uint64_t>> row_ids(std::size_t variable);
@@ -36,8 +48,10 @@ class TrainedModel {
   void start_engine();
   std::span<const Matrix> infer();
 
+  std::shared_ptr<const Model> stored_model_;  // Null for a warm start.
   const Model& model_;
   std::uint64_t step_ = 0;
+  std::uint64_t saved_step_ = 0;
   std::string origin_;
   BufferPool pool_;
   ThreadTeam team_;

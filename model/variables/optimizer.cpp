@@ -68,11 +68,4 @@ OptimizerSpec read_optimizer(Section& section, const Registry& registry) {
   return spec;
 }
 
-OptimizerSpec default_optimizer(const Registry& registry) {
-  OptimizerSpec spec;
-  Section::read_root(Setting::map(),
-                     [&](Section& empty) { spec = read_optimizer(empty, registry); });
-  return spec;
-}
-
 }  // namespace troupe

@@ -84,7 +84,6 @@ struct OptimizerSpec {
 };
 
 OptimizerSpec read_optimizer(Section& section, const Registry& registry);
-OptimizerSpec default_optimizer(const Registry& registry);
 /// For statistics such as batch norm's, whose "gradient" is the batch's own value.
 OptimizerSpec moving_average(float momentum);
 

@@ -20,6 +20,7 @@ class Table {
 
   std::size_t width() const { return width_; }
   const std::vector<std::uint64_t>& ids() const { return index_.ids(); }
+  bool has_row(std::uint64_t id) const { return index_.find(id) != IdIndex::absent; }
   std::size_t memory_bytes() const { return ids().size() * stride_ * sizeof(float); }
 
   /// Writes `width` weights for each id.

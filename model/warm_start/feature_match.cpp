@@ -21,8 +21,12 @@ bool same_meaning(const Feature& a, const Feature& b) {
   const auto scaling = [](const Feature& feature) {
     return feature.normalize.value_or(Normalization::standard);
   };
+  // Format 1 stored boundaries as floats.
+  const auto as_float = [](double edge) { return static_cast<float>(edge); };
   return a.kind == b.kind && same_names(a.columns, b.columns) && a.width == b.width &&
-         scaling(a) == scaling(b) && a.boundaries == b.boundaries &&
+         scaling(a) == scaling(b) && a.part == b.part && a.knots == b.knots &&
+         a.taming == b.taming &&
+         std::ranges::equal(a.boundaries, b.boundaries, {}, as_float, as_float) &&
          same_names(a.crossed_features, b.crossed_features) &&
          (!is_hashed || (a.buckets == b.buckets && a.hash_key == b.hash_key));
 }

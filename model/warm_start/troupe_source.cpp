@@ -309,8 +309,9 @@ std::unique_ptr<VariableSource> open_troupe_checkpoint(Files& files, const std::
   if (files.open(path + "/manifest")) return std::make_unique<TroupeSource>(files, path);
   const CheckpointStore store(files, path);
   const auto steps = store.steps();
-  return steps.empty() ? nullptr
-                       : std::make_unique<TroupeSource>(files, store.folder(steps.back()));
+  if (steps.empty()) return nullptr;
+  const Checkpoint newest(files, store.folder(steps.back()));
+  return std::make_unique<TroupeSource>(files, store.result_folder(newest));
 }
 
 }  // namespace troupe

@@ -85,7 +85,7 @@ TEST_CASE("a bad cell or row is named by file, line and column, or skipped on re
     CHECK_HAS(error_of([&] { read(file); }), complaint);
     const Examples rest = read(file, {"data.skip_bad_rows=true"});
     CHECK(rest.rows == 3);
-    CHECK(rest.skipped_rows == 1);
+    CHECK(rest.tally.skipped_as(Skip::bad) == 1);
   }
 }
 

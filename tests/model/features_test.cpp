@@ -19,8 +19,8 @@ TEST_CASE("types, scales and classes are inferred, and a column of ids is left o
   const Encoding& encoding = workspace.model().encoding;
   REQUIRE(encoding.features.size() == 3);
   CHECK(encoding.features[0].values == std::vector<std::string>{"blue", "red"});
-  CHECK(encoding.features[1].mean == std::vector{12.0F});
-  CHECK(encoding.features[1].stddev == std::vector{2.0F});
+  CHECK(encoding.features[1].mean == std::vector{12.0});
+  CHECK(encoding.features[1].stddev == std::vector{2.0});
   CHECK(encoding.features[2].values.front() == "01000");
   CHECK(encoding.labels[0].classes == std::vector<std::string>{"0", "1"});
   CHECK(encoding.notes.size() == 2);

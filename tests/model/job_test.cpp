@@ -67,7 +67,7 @@ TEST_CASE("schedules give their rates") {
   const auto rate = [](const std::string& schedule, std::uint64_t step) {
     const Job job =
         Folder().job(dense_job, {"optimizer={learning_rate: 2, schedule: " + schedule + "}"});
-    return doctest::Approx(job.optimizer.step(step).rate).epsilon(1e-6);
+    return doctest::Approx(job.optimizers.layers->step(step).rate).epsilon(1e-6);
   };
   CHECK(rate("{warmup_steps: 4}", 0) == 0.5);
   CHECK(rate("{warmup_steps: 4}", 4) == 2);

@@ -21,7 +21,7 @@ std::string numbered_rows(int first, int end, std::size_t note_bytes) {
 
 /// Reads all lanes to their ends. Now and then it resumes one with a new reader, or splits them.
 void check_coverage(Workspace& workspace, int rows, Random& random, int resumptions) {
-  const Dataset& data = workspace.training_data();
+  const TrainingData& data = workspace.training_data();
   Batching batching = workspace.batching();
   batching.batch_size = draw(random, 1, rows / 4);
   const int batches = 2 * rows / static_cast<int>(batching.batch_size);

@@ -4,7 +4,7 @@
 
 #include "actors/process.hpp"
 #include "model/results/evaluate.hpp"
-#include "model/results/trained_model.hpp"
+#include "model/results/predict.hpp"
 
 namespace troupe::test {
 namespace {
@@ -48,14 +48,15 @@ Variables variables_of(const Job& job) {
 
 MetricValues metrics_of(const Job& job) {
   return with_model(job, [&](TrainedModel& trained) {
-    return evaluate(trained, job.evaluation.sets.at(0), ignore);
+    return evaluate(trained, job.evaluation.sets.at(0), ignore).metrics;
   });
 }
 
-std::string predictions_of(const Job& job, const DataSet& data) {
+std::string predictions_of(const Job& job, const DataSet& data,
+                           const std::vector<std::string>& keep) {
   return with_model(job, [&](TrainedModel& trained) {
     std::ostringstream text;
-    write_predictions(trained, data, text, ignore);
+    write_predictions(trained, data, keep, text, ignore);
     return text.str();
   });
 }

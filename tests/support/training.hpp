@@ -23,7 +23,8 @@ Variables train(const Job& job, const ClusterShape& shape = {1, 1}, HostOptions 
 // Of the newest checkpoint, or else of the warm start.
 Variables variables_of(const Job& job);
 MetricValues metrics_of(const Job& job);
-std::string predictions_of(const Job& job, const DataSet& data);
+std::string predictions_of(const Job& job, const DataSet& data,
+                           const std::vector<std::string>& keep = {});
 
 /// The numbers in `predictions_of`, without the classes.
 std::vector<float> predicted_numbers(const Job& job, const DataSet& data);

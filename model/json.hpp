@@ -1,0 +1,16 @@
+#pragma once
+
+// The JSON library, taught to write an empty std::optional as null.
+
+#include <nlohmann/json.hpp>
+#include <optional>
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& stored, const std::optional<T>& value) {
+    stored = value ? json(*value) : json();
+  }
+  static void from_json(const json& stored, std::optional<T>& value) {
+    value = stored.is_null() ? std::nullopt : std::optional(stored.get<T>());
+  }
+};
