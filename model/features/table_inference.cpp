@@ -12,7 +12,10 @@ namespace {
 constexpr std::uint64_t min_rows_to_drop = 20;
 /// Of all columns together. Wider tables get fewer ramps each, or none.
 constexpr std::size_t max_table_ramps = 1024;
-constexpr std::size_t max_column_ramps = 16;
+/// A column gets a ramp for so many rows, within these bounds.
+constexpr std::size_t rows_per_column_ramp = 200;
+constexpr std::size_t usual_column_ramps = 16;
+constexpr std::size_t max_column_ramps = 32;
 /// Each of the table's ramps needs so many rows, or it would learn their noise.
 constexpr std::size_t rows_per_ramp = 2;
 constexpr std::uint64_t min_telling_gaps = 10;
@@ -75,7 +78,9 @@ class ColumnInference {
   std::size_t ramp_budget() const {
     if (table_.is_linear || table_.is_plain) return 0;
     const std::size_t in_all = std::min(max_table_ramps, table_.survey.rows / rows_per_ramp);
-    return std::min(max_column_ramps, in_all / table_.columns);
+    const std::size_t wanted =
+        std::clamp(table_.survey.rows / rows_per_column_ramp, usual_column_ramps, max_column_ramps);
+    return std::min(wanted, in_all / table_.columns);
   }
 
   void add_scalar(const NumberSummary& numbers) {
