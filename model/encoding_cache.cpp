@@ -12,8 +12,8 @@ constexpr int inference_version = 2;
 
 /// Changes with anything that could change what is inferred.
 std::uint64_t key_of(const Job& job, const FileList& data) {
-  std::string key =
-      fmt::format("{} {} {}", inference_version, job.model.layers.empty(), data.digest());
+  std::string key = fmt::format("{} {} {} {}", inference_version, job.model.layers.empty(),
+                                job.model.takes_any_width(), data.digest());
   for (const auto& [name, value] : input_signature(job)) key += fmt::format("\n{} {}", name, value);
   for (const auto& [name, value] : job.training_settings) {
     if (name.starts_with("data.")) key += fmt::format("\n{} {}", name, value);

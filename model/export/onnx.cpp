@@ -30,7 +30,10 @@ std::vector<float> as_floats(const std::vector<double>& numbers) {
 
 /// ONNX matches text byte for byte, so it is told the usual other spellings of a value.
 std::vector<std::string> other_spellings(const std::string& value, ColumnType type) {
-  if (type == ColumnType::integer) return {value + ".0"};
+  if (type == ColumnType::integer) {
+    const std::string plain = ColumnReader({.type = type}, 0, {}).canonical(value);
+    return {plain, plain + ".0"};
+  }
   if (type != ColumnType::text && type != ColumnType::boolean) return {};
   std::string lower = lower_case(value);
   std::string upper = lower;

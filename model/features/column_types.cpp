@@ -21,6 +21,10 @@ constexpr double max_words = 1000;
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 
+bool is_digits(std::string_view text) {
+  return text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 bool ends_with_any(std::string_view text, std::initializer_list<std::string_view> endings) {
   return std::ranges::any_of(endings, [&](auto ending) { return text.ends_with(ending); });
 }
@@ -218,7 +222,8 @@ std::vector<Category> categories_of(const ColumnProfile& profile, const ColumnRe
     if (key.empty() || reader.is_marker(key)) continue;
     Category& category = by_key[key];
     // The most frequent spelling comes first.
-    if (category.count == 0) category = {key, shows_spelling ? entry.value : key};
+    const bool keeps_zeros = type == ColumnType::integer && is_digits(entry.value);
+    if (category.count == 0) category = {key, shows_spelling || keeps_zeros ? entry.value : key};
     category.count += entry.count;
     category.signal += entry.signal;
   }

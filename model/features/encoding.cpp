@@ -8,16 +8,83 @@
 
 namespace troupe {
 
-// Checkpoints hold these names and the numbers of the enumerations. A member added later takes its
-// default when an older checkpoint lacks it.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Column, name, type, missing, never_missing, date_order)
+// Checkpoints hold these names and the numbers of the enumerations. A member that a checkpoint
+// lacks takes its default, so the defaults belong to the format too.
+namespace {
+
+template <class Visit>
+void each_member_of_feature(Visit visit) {
+  visit("kind", &Feature::kind);
+  visit("name", &Feature::name);
+  visit("columns", &Feature::columns);
+  visit("separator", &Feature::separator);
+  visit("width", &Feature::width);
+  visit("normalize", &Feature::normalize);
+  visit("mean", &Feature::mean);
+  visit("stddev", &Feature::stddev);
+  visit("values", &Feature::values);
+  visit("buckets", &Feature::buckets);
+  visit("boundaries", &Feature::boundaries);
+  visit("default_id", &Feature::default_id);
+  visit("crossed_features", &Feature::crossed_features);
+  visit("hash_key", &Feature::hash_key);
+  visit("deep", &Feature::deep);
+  visit("wide", &Feature::wide);
+  visit("indicator", &Feature::indicator);
+  visit("embedding", &Feature::embedding);
+  visit("shared", &Feature::shared);
+  visit("combiner", &Feature::combiner);
+  visit("init_stddev", &Feature::init_stddev);
+  visit("part", &Feature::part);
+  visit("signed_log", &Feature::signed_log);
+  visit("taming", &Feature::taming);
+  visit("limits", &Feature::limits);
+  visit("knots", &Feature::knots);
+}
+
+}  // namespace
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Taming, center, scale)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Feature, kind, name, columns, separator, width,
-                                                normalize, mean, stddev, values, buckets,
-                                                boundaries, default_id, crossed_features, hash_key,
-                                                deep, wide, indicator, embedding, shared, combiner,
-                                                init_stddev, part, signed_log, taming, limits,
-                                                knots)
+
+// A table may have 200,000 columns, so what is usual about each is left out.
+static void to_json(nlohmann::json& stored, const Feature& feature) {
+  const Feature blank;
+  stored = nlohmann::json::object();
+  each_member_of_feature([&](const char* key, auto member) {
+    if (feature.*member != blank.*member) stored[key] = feature.*member;
+  });
+}
+
+static void from_json(const nlohmann::json& stored, Feature& feature) {
+  each_member_of_feature([&](const char* key, auto member) {
+    if (stored.contains(key))
+      feature.*member = stored[key].get<std::decay_t<decltype(feature.*member)>>();
+  });
+}
+
+static void to_json(nlohmann::json& stored, const std::vector<Column>& columns) {
+  stored = nlohmann::json::array();
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const Column& column = columns[i];
+    auto& entry = stored.emplace_back(nlohmann::json{{"name", column.name}, {"type", column.type}});
+    if (i == 0 || column.missing != columns[i - 1].missing) entry["missing"] = column.missing;
+    if (!column.never_missing.empty()) entry["never_missing"] = column.never_missing;
+    if (column.date_order != DateOrder::unknown) entry["date_order"] = column.date_order;
+  }
+}
+
+static void from_json(const nlohmann::json& stored, std::vector<Column>& columns) {
+  std::vector<std::string> missing;  // A column without its own has that of the one before.
+  for (const auto& entry : stored) {
+    if (entry.contains("missing")) entry["missing"].get_to(missing);
+    columns.push_back({.name = entry.at("name"),
+                       .type = entry.at("type"),
+                       .missing = missing,
+                       .never_missing = entry.value("never_missing", std::vector<std::string>()),
+                       .date_order = entry.value("date_order", DateOrder::unknown)});
+  }
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Label, column, classes, mean, stddev, is_soft,
                                                 may_be_missing, type, start_logit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Encoding, features, array_shape, labels,

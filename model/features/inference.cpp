@@ -338,7 +338,8 @@ class Inference {
     const TableFacts table{.survey = survey_,
                            .options = data_.records,
                            .is_linear = job_.model.layers.empty(),
-                           .is_plain = earlier_.is_from_tensorflow || has_listed_source,
+                           .is_plain = earlier_.is_from_tensorflow || has_listed_source ||
+                                       !job_.model.takes_any_width(),
                            .columns = pass_.columns.size() - pass_.labels};
     std::set<std::string> taken;
     for (const ColumnQuestion& question : pass_.columns) taken.insert(folded(question.name));

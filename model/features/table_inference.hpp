@@ -20,7 +20,7 @@ struct TableFacts {
   const Survey& survey;
   const RecordOptions& options;
   bool is_linear = false;
-  bool is_plain = false;  ///< Whether a number must stay one feature, as in a source's model.
+  bool is_plain = false;  ///< Whether the model needs each number to stay one feature.
   std::size_t columns = 1;
 };
 

@@ -81,6 +81,8 @@ class Layer {
 
   /// If not, several inputs are first joined side by side.
   virtual bool takes_several() const { return false; }
+  /// Whether it works on an input of any width, so that inference may add features of its own.
+  virtual bool takes_any_width() const { return false; }
   /// True for a layer that calls only the Device, and never touches a Matrix's floats itself.
   virtual bool runs_on_gpu() const { return false; }
   /// A layer that does its work and that of the `next` in one go on this device, or null. That one

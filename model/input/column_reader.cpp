@@ -80,7 +80,8 @@ std::string why_no_date(std::string_view text) {
 
 std::string canonical_number(std::string_view text, Decimal decimal) {
   // Digits alone stay as they are, since a double would round a long id.
-  const bool may_vary = text.find_first_of(".,+") != std::string_view::npos;
+  const bool has_exponent = text.find('-', 1) != std::string_view::npos;
+  const bool may_vary = has_exponent || text.find_first_of(".,+") != std::string_view::npos;
   const auto number = may_vary ? parse_number<double>(text, decimal) : std::nullopt;
   return number ? fmt::format("{}", *number) : std::string(text);
 }

@@ -76,6 +76,9 @@ struct ModelSpec {
   std::optional<float> device_memory_mb;
   bool strict_placement = false;
   std::vector<std::string> frozen;
+
+  /// Whether every layer does.
+  bool takes_any_width() const;
 };
 
 enum class Mode : std::uint8_t { async, sync };

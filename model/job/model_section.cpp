@@ -206,4 +206,9 @@ void read_model(Section& section, Job& job) {
   section.read("frozen", model.frozen, "Patterns for the variables that training leaves alone.");
 }
 
+bool ModelSpec::takes_any_width() const {
+  return std::ranges::all_of(layers,
+                             [](const LayerSpec& spec) { return spec.layer->takes_any_width(); });
+}
+
 }  // namespace troupe

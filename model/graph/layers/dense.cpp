@@ -17,6 +17,7 @@ class Dense final : public DeviceLayer {
     affine_.read(section);
   }
 
+  bool takes_any_width() const override { return true; }
   Shape declare(Declaration& declaration) const override {
     affine_.declare(declaration, {declaration.width(), units_});
     declaration.multiply_adds = static_cast<double>(declaration.width() * units_);

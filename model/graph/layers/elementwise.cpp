@@ -13,6 +13,7 @@ class ActivationLayer final : public DeviceLayer {
  public:
   explicit ActivationLayer(Activation kind) : kind_(kind) {}
 
+  bool takes_any_width() const override { return true; }
   Shape declare(Declaration& declaration) const override { return declaration.inputs[0]; }
   void forward(const Pass& pass) const override {
     pass.device.run(ops::for_activation<ops::Activate>(kind_, Target{pass.output}, pass.inputs[0]));
@@ -34,6 +35,7 @@ class ActivationLayer final : public DeviceLayer {
 
 class Gelu final : public DeviceLayer {
  public:
+  bool takes_any_width() const override { return true; }
   Shape declare(Declaration& declaration) const override { return declaration.inputs[0]; }
   void forward(const Pass& pass) const override {
     pass.device.run(ops::Gelu{{pass.output}, pass.inputs[0]});
@@ -59,6 +61,7 @@ class Dropout final : public DeviceLayer {
     section.require("rate", rate_, "The share of values dropped in training.", below_one);
   }
 
+  bool takes_any_width() const override { return true; }
   Shape declare(Declaration& declaration) const override { return declaration.inputs[0]; }
   void forward(const Pass& pass) const override {
     if (!pass.training) return pass.device.run(ops::Copy{{pass.output}, pass.inputs[0]});

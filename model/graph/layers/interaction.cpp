@@ -98,6 +98,7 @@ class Cross final : public DeviceLayer {
  public:
   bool takes_several() const override { return true; }
 
+  bool takes_any_width() const override { return true; }
   Shape declare(Declaration& declaration) const override {
     const std::int64_t width = declaration.width();
     declaration.require(

@@ -12,6 +12,7 @@ namespace {
 
 class NormLayer : public DeviceLayer {
  public:
+  bool takes_any_width() const override { return true; }
   Shape declare(Declaration& declaration) const override {
     const Shape channels{declaration.inputs[0].back()};
     declaration.add_variable("gamma", channels, Initializer::constant(1));

@@ -23,6 +23,7 @@ class Concat final : public DeviceLayer {
  public:
   bool takes_several() const override { return true; }
 
+  bool takes_any_width() const override { return true; }
   Shape declare(Declaration& declaration) const override {
     const std::int64_t pixels = shared_pixels(declaration.inputs);
     Shape shape = pixels > 1 ? declaration.inputs[0] : Shape{0};
