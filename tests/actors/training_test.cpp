@@ -101,8 +101,8 @@ TEST_CASE_FIXTURE(Shop, "weight decay shrinks each weight by its share of the ra
 }
 
 TEST_CASE_FIXTURE(Shop, "bf16 on the wire halves the traffic, and changes the weights little") {
-  const Job exact = job(dense_job, {});
-  const Job halved = job(dense_job, {"train.bf16_on_wire=true"});
+  const Job exact = job(dense_job, {"optimizer.type=adagrad"});
+  const Job halved = job(dense_job, {"optimizer.type=adagrad", "train.bf16_on_wire=true"});
   CHECK(distance(train(exact), train(halved)) < 0.01);
   CHECK(status_of(halved).ps[0].bytes_moved < 0.6 * status_of(exact).ps[0].bytes_moved);
 }

@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Trained, "fuzz: a manifest whose checksum fits its damage load
     if (digit != std::string::npos)
       body.replace(digit, 1, std::array{"0", "1", "7", "99", "-1", "4294967296"}[random() % 6]);
     folder.write("model/checkpoint-20/manifest",
-                 fmt::format("troupe-checkpoint 1 {:08x}\n{}", crc32c(body, 1), body));
+                 fmt::format("troupe-checkpoint 2 {:08x}\n{}", crc32c(body, 2), body));
     INFO("round ", round);
     refused +=
         error_of<std::exception>([&] { predictions_of(job, job.data.train); }).empty() ? 0 : 1;
@@ -108,7 +108,7 @@ TEST_CASE_FIXTURE(Trained, "fuzz: a manifest whose checksum fits its damage load
 }
 
 TEST_CASE("a checkpoint of a newer format asks for an upgrade") {
-  const std::string text = fmt::format("troupe-checkpoint 2 {:08x}\n{{}}", crc32c("{}", 2));
+  const std::string text = fmt::format("troupe-checkpoint 3 {:08x}\n{{}}", crc32c("{}", 3));
   CHECK_HAS(error_of<Failure>([&] { Manifest::parse(text, "manifest"); }), "upgrade");
 }
 

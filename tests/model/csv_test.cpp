@@ -95,7 +95,7 @@ TEST_CASE("what is ambiguous or no CSV at all is refused, with the cause") {
   CHECK(read(unclear, {"data.decimal=','"}).numeric.front() == 1.75F);
   CHECK_HAS(error_of([] { read({"\xFF\xFEh\0e\0", 6}); }), "not UTF-8");
   CHECK_HAS(error_of([] { read(gzip(clean).substr(0, 40)); }), "cut short");
-  CHECK_HAS(error_of([] { read(with("height", "age,height")); }), "both named");
+  CHECK_HAS(error_of([] { read("age,height,age,town,paid\n1,2,3,Oslo,no\n"); }), "both named");
 }
 
 TEST_CASE("fuzz: any bytes give rows or an InputError") {

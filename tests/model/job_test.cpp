@@ -24,7 +24,7 @@ TEST_CASE("a wrong job says what is wrong") {
            {"data.train=gs://bucket/shop.csv", "Mount the bucket"},
            {"model_dir=s3://bucket/run", "Mount the bucket"},
            {"data.train=/no/such/*.csv", "no data file matches"},
-           {"data.label=why", "no header names the column \"why\""},
+           {"data.label=why", "there is no column \"why\""},
            {"features.7.type=numeric", "not a position in a list of 2"},
            {"features.1={type: hashed, column: shop}", "`growing: true` is needed"},
            {"features.1={type: bucketized, column: x0, boundaries: [1, 1]}", "must rise"},

@@ -8,7 +8,7 @@ TEST_CASE("replicas: lanes that are fed together get the batches that each would
   const Folder folder;
   folder.write("shop.csv", shop_table(200));
   Workspace workspace(folder.job(dense_job, {"train.mode=sync", "train.epochs=3"}), disk(), ignore);
-  const Dataset& data = workspace.training_data();
+  const TrainingData& data = workspace.training_data();
   const Batching batching = workspace.batching();
   ThreadTeam team(1);
   Random random(fuzz_seed());

@@ -110,16 +110,16 @@ TEST_CASE("each optimizer moves dense weights and table rows as TensorFlow's doe
   for (const auto& result : wanted["results"].items()) {
     INFO(result.key());
     const Folder folder;
+    folder.write("a.csv", "id,y\n0,0\n");
     Workspace workspace(folder.job(R"(
-data: {train: none, label: y}
+data: {train: a.csv, label: y}
 features: [{type: identity, column: id, buckets: 6, embedding: 3}]
 model: {layers: [{type: dense, units: 6}], head: {classes: 2}}
 optimizer: )" + result.key()),
                         disk(), ignore);
     BufferPool pool;
     ThreadTeam team(1);
-    const Encoding encoding{workspace.job().features.value(), {}, {{"y", {"0", "1"}}}};
-    Shard shard(workspace.model(encoding.to_json()), 0, 1, {true}, pool, team);
+    Shard shard(workspace.model(), 0, 1, {true}, pool, team);
     Shard::Dense& dense = shard.dense().at(0);
     Table& table = shard.tables().at(0);
     std::ranges::copy(start, dense.weights.floats());
