@@ -10,7 +10,6 @@ namespace {
 constexpr std::uint64_t max_counted_fractions = 64;
 /// A block stops trying to read dates once so many more of its texts were none.
 constexpr std::uint64_t max_failed_dates = 20;
-constexpr double min_timestamp = 1e8;
 
 /// A number with a unit or a sign after it, such as "72 kg" or "5.2-".
 bool is_quantity(std::string_view text) {
@@ -93,8 +92,8 @@ void ColumnProfiler::add_number(double value, std::size_t position, ColumnProfil
     return profile.later_numbers[position - 1].add(value);
   }
   profile.first_numbers.add(value);
-  const bool expects_date =
-      question_.type == ColumnType::date || (question_.may_be_timestamp && value >= min_timestamp);
+  const bool expects_date = question_.type == ColumnType::date ||
+                            (question_.least_date && value >= *question_.least_date);
   if (const auto date = expects_date ? date_of_number(value) : date_of_digits(value)) {
     profile.dates.add(*date);
   }

@@ -54,7 +54,8 @@ struct ColumnQuestion {
   std::size_t max_values = 0;      ///< That are counted exactly; 0 if none are wanted.
   /// Whether to give up counting a column of fractions, which is slow and seldom of use.
   bool may_stop_counting = false;
-  bool may_be_timestamp = false;  ///< Whether a large number is a count of Unix seconds.
+  /// From here up, a number is a count of a spreadsheet's days or of Unix seconds.
+  std::optional<double> least_date;
 };
 
 /// Fills in the profiles of one column. Thread-safe.

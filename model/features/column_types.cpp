@@ -119,11 +119,19 @@ bool is_named_like_a_category(const std::string& name) {
          lower == "no" || lower == "row" || lower.starts_with("unnamed");
 }
 
-bool is_named_like_a_time(const std::string& name) {
+std::optional<double> least_date_number(const std::string& name) {
+  constexpr double least_spreadsheet_day = 20'000;
+  constexpr double least_unix_second = 1e8;
   const std::string lower = folded(name);
+  // Durations are as large as a spreadsheet's days, so only the very word will do for those.
+  const bool is_date = lower == "date" || ends_with_any(lower, {"_date", " date", ".date"}) ||
+                       name.ends_with("Date");
+  if (is_date) return least_spreadsheet_day;
   const auto has = [&](const char* word) { return lower.find(word) != std::string::npos; };
-  return has("time") || has("date") || has("stamp") || has("epoch") || has("created") ||
-         has("updated") || lower == "ts" || ends_with_any(lower, {"_ts", "_at"});
+  const bool is_time = has("time") || has("date") || has("stamp") || has("epoch") ||
+                       has("created") || has("updated") || lower == "ts" ||
+                       ends_with_any(lower, {"_ts", "_at"});
+  return is_time ? std::optional(least_unix_second) : std::nullopt;
 }
 
 bool holds_dates(const ColumnProfile& profile) {

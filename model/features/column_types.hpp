@@ -8,8 +8,8 @@ namespace troupe {
 
 /// Whether the name is one such as `user_id`, `zip` or `product code`.
 bool is_named_like_a_category(const std::string& name);
-/// Whether it is one such as `timestamp` or `created_at`.
-bool is_named_like_a_time(const std::string& name);
+/// The least number that may be a date in a column such as `order_date` or `created_at`.
+std::optional<double> least_date_number(const std::string& name);
 
 bool holds_dates(const ColumnProfile& profile);
 /// A few stray texts or units do not make a column text: they are reported when it is read.

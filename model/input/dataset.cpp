@@ -23,7 +23,7 @@ std::shared_ptr<const ArraySource> arrays_at(const std::vector<std::string>& pat
 }  // namespace
 
 Dataset::Dataset(const DataSet& data, const DataSpec& spec, const Encoding& encoding,
-                 const Purpose& purpose, Log log)
+                 const Purpose& purpose, const Log& log)
     : encoder_(encoding, spec, purpose.with_labels, purpose.keep),
       max_skipped_share_(spec.records.max_skipped_share.value_or(encoding.max_skipped_share)),
       arrays_(data.arrays) {

@@ -20,7 +20,7 @@ class Dataset {
 
   /// The encoding and `spec` must outlive it. `log` may be null.
   Dataset(const DataSet& data, const DataSpec& spec, const Encoding& encoding,
-          const Purpose& purpose, Log log);
+          const Purpose& purpose, const Log& log);
 
   std::string name() const;
   const Encoder& encoder() const { return encoder_; }

@@ -62,10 +62,10 @@ std::uint64_t checksum_of(const Block& block) {
   return random_bits(block.offset, crc32c(block.bytes));
 }
 
-TrainingData::TrainingData(const Job& job, const Encoding& encoding, TrainingInput input, Log log,
-                           std::optional<Arrays> loaded)
+TrainingData::TrainingData(const Job& job, const Encoding& encoding, TrainingInput input,
+                           const Log& log, std::optional<Arrays> loaded)
     : input_(std::move(input)),
-      dataset_(job.data.train, job.data, encoding, {.list = &input_.files}, std::move(log)),
+      dataset_(job.data.train, job.data, encoding, {.list = &input_.files}, log),
       patterns_(training_patterns(job)),
       arrays_(job.data.train.arrays),
       split_seed_(random_bits(job.seed, fingerprint("validation"))),

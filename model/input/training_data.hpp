@@ -12,7 +12,7 @@ namespace troupe {
 class TrainingData {
  public:
   /// The job and the encoding must outlive it. `loaded` spares loading arrays that are at hand.
-  TrainingData(const Job& job, const Encoding& encoding, TrainingInput input, Log log,
+  TrainingData(const Job& job, const Encoding& encoding, TrainingInput input, const Log& log,
                std::optional<Arrays> loaded = std::nullopt);
 
   const TrainingInput& input() const { return input_; }

@@ -116,4 +116,9 @@ void read_data(Section& section, Job& job) {
   read_record_options(section, data.records);
 }
 
+std::optional<ColumnType> DataSpec::given_type(const std::string& column) const {
+  const auto found = types.find(folded(column));
+  return found == types.end() ? std::nullopt : std::optional(found->second);
+}
+
 }  // namespace troupe

@@ -37,6 +37,8 @@ struct DataSpec {
   std::optional<bool> in_memory;
   std::optional<ReadOrder> order;
   std::optional<double> validation_share;
+
+  std::optional<ColumnType> given_type(const std::string& column) const;
 };
 
 struct LayerSpec {

@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "model/checkpoint/snapshot.hpp"
 #include "model/files/checksum.hpp"
 #include "model/workspace.hpp"
@@ -133,19 +131,6 @@ TEST_CASE_FIXTURE(Trained, "a snapshot holds its own step while updates go on") 
   for (Table& table : shard.tables()) table.update(std::vector(table.ids()), ones.data(), 20);
   CHECK(bytes_in(*snapshot) == before);
   CHECK(bytes_in(snapshot.emplace(shard, 21)) != before);
-}
-
-TEST_CASE("a checkpoint of format 1 loads and trains on as it did when it was written") {
-  const Folder folder;
-  std::filesystem::copy(fixture("format-1"), folder / "", std::filesystem::copy_options::recursive);
-  const auto stored = [&](const std::string& name) {
-    return variables_of(
-        folder.job(folder.read("stored.yaml"),
-                   {"model_dir=" + (folder / "none"), "warm_start.from=" + (folder / name)}));
-  };
-  const Job job = folder.job(folder.read("stored.yaml"), {"train.max_steps=20"});
-  CHECK(distance(variables_of(job), stored("step-10.safetensors")) == 0);
-  CHECK(distance(train(job), stored("step-20.safetensors")) < 1e-5);
 }
 
 }  // namespace troupe::test

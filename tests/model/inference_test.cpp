@@ -77,6 +77,16 @@ TEST_CASE("a date gives the parts that its data spans") {
   CHECK(!year.has_feature("sold_hour"));
 }
 
+TEST_CASE("a spreadsheet's day numbers are dates in a column that is named so") {
+  const auto serial = [](int row) { return std::to_string(44'927 + row % 28); };
+  const auto spelt = [](int row) { return fmt::format("2023-01-{:02}", row % 28 + 1); };
+  const Reading wanted(deep_job, with_label("order_date", 90, spelt));
+  const Reading got(deep_job, with_label("order_date", 90, serial));
+  CHECK(got.encoding.to_json() == wanted.encoding.to_json());
+  const Reading duration(deep_job, with_label("update_time", 90, serial));
+  CHECK(duration.column("update_time").type == ColumnType::integer);
+}
+
 TEST_CASE("one huge value does not flatten the rest of its column") {
   for (const int sign : {1, -1}) {
     const Reading got(linear_job, with_label("x", 1000, [&](int row) {

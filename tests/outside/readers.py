@@ -130,6 +130,33 @@ class Exports(unittest.TestCase):
         }
         self.check_onnx(TABLE, inputs)
 
+    def test_onnx_inferred_features(self):
+        random = np.random.default_rng(1)
+        count = 400
+        days = np.datetime64("2023-01-01") + random.integers(0, 700, count)
+        columns = {
+            "amount": np.round(random.lognormal(0, 3, count) * random.choice([-1, 1], count), 2),
+            "age": np.where(random.random(count) < 0.2, np.nan, random.integers(18, 90, count)),
+            "zip": random.choice(["02134", "10001", "94110"], count),
+            "day": days,
+            "y": random.normal(size=count),
+        }
+        data = self.folder / "table.csv"
+        lines = [columns, *zip(*columns.values())]
+        data.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+        self.train("{data: {label: y}, model: {hidden_units: [9]}}", str(data))
+        dates = days.tolist()
+        numbers = {
+            "amount": columns["amount"],
+            "age": columns["age"],
+            "day": days.astype("datetime64[s]").astype(np.int64),
+            "day_month": [date.month for date in dates],
+            "day_day": [date.day for date in dates],
+            "day_weekday": [date.weekday() for date in dates],
+        }
+        inputs = {name: np.float32(values)[:, None] for name, values in numbers.items()}
+        self.check_onnx(data, {**inputs, "zip": columns["zip"].astype(object)[:, None]})
+
     def test_safetensors_holds_the_model(self):
         self.train("model: {hidden_units: [7]}", IMAGES)
         path = self.folder / "model.safetensors"
