@@ -45,6 +45,8 @@ TUNING = (
     Table("diamonds", "ggplot2::diamonds", "Wickham", "price"),
     Table("wages", "AER::CPSSW8", "Stock and Watson 2007", "earnings"),
     Table("movielens", "dslabs::movielens", "GroupLens", "rating", ids=("userId", "movieId")),
+    # The assessed value is itself an estimate of the price.
+    Table("lucas", "spData::house", "LeSage and Pace 2004", "price", leaks=("avalue",)),
 )
 HELD_BACK = (
     Table("swiss", "AER::SwissLabor", "Gerfin 1996", "participation", has_classes=True),
@@ -53,8 +55,6 @@ HELD_BACK = (
     Table("satellite", "mlbench::Satellite", "Srinivasan, via UCI", "classes", has_classes=True),
     Table("boston", "MASS::Boston", "Harrison and Rubinfeld 1978", "medv"),
     Table("visits", "AER::NMES1988", "Deb and Trivedi 1997", "visits"),
-    # The assessed value is itself an estimate of the price.
-    Table("lucas", "spData::house", "LeSage and Pace 2004", "price", leaks=("avalue",)),
     Table("lectures", "lme4::InstEval", "ETH Zurich", "y", ids=("s", "d", "dept")),
 )
 

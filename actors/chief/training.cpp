@@ -210,10 +210,11 @@ std::string Training::reason_to_end(const Pacer& pacer) const {
   if (job_.train.max_steps && std::cmp_greater_equal(pacer.step(), *job_.train.max_steps)) {
     return "it reached `train.max_steps`";
   }
-  if (pacer.is_exhausted()) return "the data ended";
-  if (validator_ && !job_.train.has_length() && validator_->has_stalled()) {
-    return "the held-out rows stopped improving";
+  const bool stops_by_itself = validator_ && !job_.train.has_length();
+  if (pacer.is_exhausted()) {
+    return stops_by_itself ? "it reached the limit for a job with no length" : "the data ended";
   }
+  if (stops_by_itself && validator_->has_stalled()) return "the held-out rows stopped improving";
   return stop_reason_;
 }
 

@@ -11,10 +11,12 @@ namespace troupe {
 constexpr const char* plain_adagrad_optimizers =
     "{optimizer: {type: adagrad, learning_rate: 0.05, initial_accumulator: 0.1}}";
 
-/// For tables. A rare id gets few updates, and their gradients are small, so its Adagrad starts
+/// For tables. The layers' rate falls, or the noise of the last steps would limit a long job.
+/// A rare id gets few updates, and their gradients are small, so its Adagrad starts
 /// from almost nothing: TensorFlow's accumulator of 0.1 would keep the id from ever learning.
 constexpr const char* table_optimizers =
-    "{optimizer: {type: adam, learning_rate: 0.002},"
+    "{optimizer: {type: adam, learning_rate: 0.002, weight_decay: 0.03,"
+    "             schedule: {type: step, boundaries: [1500, 4000], factor: 0.4}},"
     " embedding_optimizer: {type: adagrad, learning_rate: 0.05, initial_accumulator: 1e-8},"
     " wide_optimizer: {type: adagrad, learning_rate: 0.2, initial_accumulator: 1e-5}}";
 
