@@ -46,6 +46,13 @@ bool has_training_files(const Job& job) {
   }
 }
 
+/// Such a job needs held-out rows to know when to stop, though it began without them.
+bool has_dropped_its_length(const Job& job, const Manifest& manifest) {
+  const auto& settings = manifest.training_settings;
+  return !job.train.has_length() && settings &&
+         (settings->contains("train.epochs") || settings->contains("train.max_steps"));
+}
+
 /// Whether the job asks for no feature that the encoding lacks.
 bool has_features_of(const Job& job, const Encoding& encoding) {
   if (!job.features) return true;
@@ -130,6 +137,10 @@ void Workspace::resume_input() {
   input_ = std::move(resumed.input);
   input_->in_memory = job_.data.in_memory.value_or(input_->in_memory) || job_.data.train.arrays;
   input_->order = job_.data.order.value_or(input_->order);
+  if (has_dropped_its_length(job_, *manifest_) && input_->validation_share == 0) {
+    input_->validation_share =
+        default_validation_share(static_cast<double>(input_->estimated_rows));
+  }
   input_->validation_share = job_.data.validation_share.value_or(input_->validation_share);
 }
 
@@ -155,9 +166,8 @@ const Model& Workspace::model() {
     model_ = resumed_model_;
     return *model_;
   }
-  Encoding extended = extend_vocabularies(job_, resumed_model_->encoding,
-                                          file_list().paths(job_.data.train.patterns));
-  for (const std::string& note : extended.notes) log_(note);
+  Encoding extended = extend_encoding(job_, resumed_model_->encoding,
+                                      file_list().paths(job_.data.train.patterns), log_);
   make_model(std::move(extended), manifest_->default_optimizers);
   return *model_;
 }
@@ -173,8 +183,9 @@ const TrainingInput& Workspace::input() {
     const TrainingInput before =
         manifest_->input.value_or(TrainingInput{.order = ReadOrder::blocks});
     input_->order = job_.data.order.value_or(before.order);
-    if (before.validation_share == 0)
+    if (before.validation_share == 0 && !has_dropped_its_length(job_, *manifest_)) {
       input_->validation_share = job_.data.validation_share.value_or(0);
+    }
   }
   return *input_;
 }
@@ -243,9 +254,7 @@ EventWriter& Workspace::evaluation_events(const std::string& set, double time) {
       .first->second;
 }
 
-bool Workspace::keeps_best_weights() {
-  return input().validation_share > 0 && (!job_.train.has_length() || job_.data.validation_share);
-}
+bool Workspace::keeps_best_weights() { return input().validation_share > 0; }
 
 Batching Workspace::batching() {
   const TrainingData& data = training_data();

@@ -40,7 +40,7 @@ void look_for_ending(Workspace& workspace, Preparation& made) {
     std::string changes = input_differences(workspace, *last);
     if (changes.empty()) changes = setting_differences(workspace.job(), *last);
     if (!changes.empty()) {
-      made.earlier_end = {last->step, std::move(changes), last->training_settings.has_value()};
+      made.earlier_end = {last->step, std::move(changes)};
       return;
     }
     newest.verify(true);

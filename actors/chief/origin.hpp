@@ -22,8 +22,7 @@ struct Origin {
 /// The end of another job that this one goes on from.
 struct EarlierEnd {
   std::uint64_t step = 0;
-  std::string changes;     ///< How the data or the settings differ, in words.
-  bool is_certain = true;  ///< Format 1 does not record whether a change matters.
+  std::string changes;  ///< How the data or the settings differ, in words.
 };
 
 /// What the chief derives from the job and the data before anything trains.

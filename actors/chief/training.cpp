@@ -245,12 +245,10 @@ void Training::require_new_work(std::uint64_t last_step) {
         fmt::format("it trained on from the job that ended at step {}, and differs from it: {}",
                     earlier->step, earlier->changes));
   }
-  const std::string problem = fmt::format(
-      "{} holds a job that ended at step {}. This one differs ({}), and leaves nothing to train",
+  throw InputError(
+      "{} holds a job that ended at step {}. This one differs ({}), and leaves nothing to train. "
+      "Use a new --model-dir, or raise `train.epochs` or `train.max_steps`",
       job_.model_dir, earlier->step, earlier->changes);
-  if (!earlier->is_certain) return chief_.log("warning: " + problem);
-  throw InputError("{}. Use a new --model-dir, or raise `train.epochs` or `train.max_steps`",
-                   problem);
 }
 
 void Training::pace() {

@@ -43,9 +43,12 @@ void print_result(const Result& result, bool as_json) {
   }
   std::vector<std::vector<std::string>> rows{{"global_step", std::to_string(result.global_step)}};
   for (const auto& [set, metrics] : result.eval_sets) {
+    const auto step = static_cast<std::uint64_t>(metrics.at("global_step"));
+    if (rows.size() == 1 && step != result.global_step)
+      rows.push_back({"best_step", std::to_string(step)});
     for (const auto& [name, value] : metrics) {
-      if (name != "global_step")
-        rows.push_back({set.empty() ? name : fmt::format("{}: {}", set, name), metric_text(value)});
+      if (name == "global_step") continue;
+      rows.push_back({set.empty() ? name : fmt::format("{}: {}", set, name), metric_text(value)});
     }
   }
   std::cout << table_text(rows);

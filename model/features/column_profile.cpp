@@ -31,6 +31,10 @@ Column numeric_column(const ColumnQuestion& question) {
 
 }  // namespace
 
+int ColumnProfile::usual_year() const {
+  return dates.moments().count > 0 ? parts_of_date(dates.moments().mean).year : default_usual_year;
+}
+
 void ColumnProfile::merge(const ColumnProfile& block) {
   for (const auto count :
        {&ColumnProfile::empty, &ColumnProfile::markers, &ColumnProfile::numbers,

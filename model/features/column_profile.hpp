@@ -42,6 +42,12 @@ struct ColumnProfile {
   std::optional<ValueCounts> counts;  ///< Of the values as they are written.
 
   std::uint64_t filled() const { return numbers + truths + spelt_dates + decorated + texts; }
+  /// The numbers that a column of this type gives.
+  const Moments& moments_as(ColumnType type) const {
+    return (type == ColumnType::date ? dates : first_numbers).moments();
+  }
+  /// That of the mean date.
+  int usual_year() const;
   /// Takes the profile of the next block.
   void merge(const ColumnProfile& block);
 };

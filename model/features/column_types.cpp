@@ -149,7 +149,12 @@ bool holds_numbers(const ColumnProfile& profile) {
   const std::uint64_t measured = has_units ? profile.quantities : 0;
   const std::uint64_t numbers = profile.numbers + profile.decorated + measured;
   const std::uint64_t words = profile.filled() - numbers;
-  if (numbers == 0 || numbers < 4 * words || profile.is_ragged) return false;
+  // One or two words among many different numbers, such as #DIV/0!, are gaps and no categories.
+  const bool has_many_values = !profile.counts || profile.counts->distinct() > max_grades;
+  const bool words_are_gaps = has_many_values && profile.spelt_dates == 0 &&
+                              words == profile.texts && profile.quantities == 0 &&
+                              profile.some_words.size() <= 2;
+  if (numbers == 0 || (numbers < 4 * words && !words_are_gaps) || profile.is_ragged) return false;
   if (20 * profile.zero_padded > numbers && profile.fractions == 0) return false;
   if (profile.some_words.size() == ColumnProfile::many_texts) return false;
   // As in 1, 2, 3 and "4+".
@@ -178,6 +183,15 @@ ColumnType category_type(const ColumnProfile& profile) {
   return case_counts(values, *profile.counts) ? ColumnType::code : ColumnType::text;
 }
 
+bool holds_decimal_codes(const ColumnProfile& profile) {
+  const Names values = written_values(profile);
+  auto alike = clashes(values, ColumnType::number, ColumnType::trimmed);
+  std::erase_if(alike,
+                [](const Names& group) { return integer_digits(group.front(), Decimal::point); });
+  // Where most numbers have two spellings, two programs wrote the file.
+  return !alike.empty() && 3 * alike.size() <= values.size();
+}
+
 ColumnType type_that_separates(const Names& listed, ColumnType type) {
   const auto is_padded = [](const std::string& value) { return trimmed(value) != value; };
   if (std::ranges::any_of(listed, is_padded) && Column{.type = type}.is_verbatim()) {
@@ -204,7 +218,10 @@ Names missing_markers(ColumnType type, const ColumnProfile& profile) {
   const auto codes = static_cast<std::size_t>(std::ranges::count_if(values, is_short_code));
   // A writer that leaves missing cells empty means something else by NA.
   const bool has_both = profile.empty > 0 && profile.markers > 0;
-  if (2 * codes > values.size() || has_both) {
+  const auto is_region = [](const std::string& value) {
+    return value == "EU" || value == "EMEA" || value == "APAC" || value == "LATAM";
+  };
+  if (2 * codes > values.size() || has_both || std::ranges::any_of(values, is_region)) {
     const auto entries = profile.counts->entries();
     const auto is_na = [](const auto& entry) { return same_name(entry.value, "NA"); };
     if (std::ranges::any_of(entries, is_na)) std::erase(markers, "NA");

@@ -11,6 +11,8 @@ bool is_named_like_a_category(const std::string& name);
 /// The least number that may be a date in a column such as `order_date` or `created_at`.
 std::optional<double> least_date_number(const std::string& name);
 
+/// Whether a few values differ only as text, as the diagnoses 250.1 and 250.10 do.
+bool holds_decimal_codes(const ColumnProfile& profile);
 bool holds_dates(const ColumnProfile& profile);
 /// A few stray texts or units do not make a column text: they are reported when it is read.
 bool holds_numbers(const ColumnProfile& profile);

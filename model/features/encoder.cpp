@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "model/error.hpp"
+#include "model/input/csv_totals.hpp"
 #include "model/job/job.hpp"
 #include "model/names.hpp"
 
@@ -112,6 +113,8 @@ void Encoder::add_steps(const DataSpec& data) {
     for (const auto& name : feature.columns) step.columns.push_back(want(*columns_.at(name), data));
     if (!feature.values.empty()) {
       step.vocabulary = Vocabulary(feature.values, readers_[step.columns.at(0)]);
+      std::ranges::copy_if(feature.values, std::back_inserter(request_.values_like_totals),
+                           is_totals_title);
     }
     if (feature.can_be_crossed()) crossable.emplace(feature.name, positions[i]);
     for (const auto& name : feature.crossed_features) step.crossed.push_back(crossable.at(name));
@@ -178,7 +181,7 @@ void Encoder::append(const Row& row, Examples& examples) const {
   ++examples.rows;
 }
 
-float Encoder::scaled(const Step& step, std::size_t index, double value) const {
+float Encoder::scaled(const Step& step, std::size_t index, double value, Tally& tally) const {
   const Feature& feature = *step.feature;
   if (std::isnan(value)) return 0;
   double result = value;
@@ -196,7 +199,10 @@ float Encoder::scaled(const Step& step, std::size_t index, double value) const {
   } else if (!feature.mean.empty()) {
     result = (result - feature.mean[index]) / feature.stddev[index];
   }
-  if (!feature.limits.empty()) result = std::clamp(result, feature.limits[0], feature.limits[1]);
+  if (!feature.limits.empty() && (result < feature.limits[0] || result > feature.limits[1])) {
+    result = std::clamp(result, feature.limits[0], feature.limits[1]);
+    ++tally.columns[step.columns.front()].clipped;
+  }
   if (std::isinf(static_cast<float>(result))) {
     throw BadRow{fmt::format("{} is too large for float32", value), step.columns.front()};
   }
@@ -210,7 +216,7 @@ void Encoder::append_number(const Step& step, const Row& row, Examples& examples
   if (std::isnan(whole)) step.note_missing(column, examples);
   const double value = part_of(whole, feature.part);
   if (feature.knots.empty()) {
-    examples.numeric.push_back(scaled(step, 0, value));
+    examples.numeric.push_back(scaled(step, 0, value, examples.tally));
   } else {
     append_ramps(feature.knots, step.ramp_height, value, examples.numeric);
   }
@@ -222,7 +228,7 @@ void Encoder::append_numbers(const Step& step, const Row& row, Examples& example
   int count = 0;
   readers_[column].each_number(row, feature.separator, [&](double value) {
     if (count < feature.width) {
-      examples.numeric.push_back(scaled(step, count, part_of(value, feature.part)));
+      examples.numeric.push_back(scaled(step, count, part_of(value, feature.part), examples.tally));
     }
     ++count;
   });
@@ -270,6 +276,9 @@ void Encoder::append_ids(const Step& step, const Row& row, Examples& examples) c
     has_value = true;
     ++tally.values;
     if (id) return ids.push_back(*id);
+    if (!reader.is_verbatim() && !is_utf8(token)) {
+      throw BadRow{in_quotes(token) + " is not UTF-8; save the file as UTF-8", reader.index()};
+    }
     ++tally.unseen;
     if (feature.buckets > 0) {
       ids.push_back(feature.values.size() + bucket_of(fingerprint(token), feature.buckets));

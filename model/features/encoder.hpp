@@ -51,7 +51,7 @@ class Encoder {
 
   void add_steps(const DataSpec& data);
   std::size_t want(const Column& column, const DataSpec& data);
-  float scaled(const Step& step, std::size_t index, double value) const;
+  float scaled(const Step& step, std::size_t index, double value, Tally& tally) const;
   void append_number(const Step& step, const Row& row, Examples& examples) const;
   void append_numbers(const Step& step, const Row& row, Examples& examples) const;
   void append_buckets(const Step& step, const Row& row, Examples& examples) const;

@@ -70,6 +70,7 @@ static void to_json(nlohmann::json& stored, const std::vector<Column>& columns) 
     if (i == 0 || column.missing != columns[i - 1].missing) entry["missing"] = column.missing;
     if (!column.never_missing.empty()) entry["never_missing"] = column.never_missing;
     if (column.date_order != DateOrder::unknown) entry["date_order"] = column.date_order;
+    if (column.usual_year != default_usual_year) entry["usual_year"] = column.usual_year;
   }
 }
 
@@ -81,7 +82,8 @@ static void from_json(const nlohmann::json& stored, std::vector<Column>& columns
                        .type = entry.at("type"),
                        .missing = missing,
                        .never_missing = entry.value("never_missing", std::vector<std::string>()),
-                       .date_order = entry.value("date_order", DateOrder::unknown)});
+                       .date_order = entry.value("date_order", DateOrder::unknown),
+                       .usual_year = entry.value("usual_year", default_usual_year)});
   }
 }
 

@@ -48,8 +48,7 @@ void measure_scale(Feature& feature, const ColumnProfile& profile, ColumnType ty
     return;
   }
   std::vector<Moments> all = profile.later_numbers;
-  all.insert(all.begin(),
-             (type == ColumnType::date ? profile.dates : profile.first_numbers).moments());
+  all.insert(all.begin(), profile.moments_as(type));
   all.resize(feature.width);
   for (const Moments& moments : all) {
     feature.mean.push_back(moments.mean);

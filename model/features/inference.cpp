@@ -1,10 +1,12 @@
 #include "model/features/inference.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "model/features/category_features.hpp"
 #include "model/features/listed_features.hpp"
+#include "model/features/number_features.hpp"
 #include "model/graph/layers/built_in.hpp"
 #include "model/input/dataset.hpp"
 #include "model/input/vocabulary_file.hpp"
@@ -116,13 +118,22 @@ class Inference {
     }
   }
 
+  std::size_t telling_rows() const {
+    const Label& label = draft_.encoding.labels.front();
+    if (label.classes.size() != 2) return draft_.survey.rows;
+    const double rarer_share = 1 / (1 + std::exp(std::abs(label.start_logit.value_or(0))));
+    return static_cast<std::size_t>(std::min(1.0, 3 * rarer_share) *
+                                    static_cast<double>(draft_.survey.rows));
+  }
+
   void add_table_features() {
     const TableFacts table{
         .survey = draft_.survey,
         .options = data_.records,
         .is_linear = job_.model.layers.empty(),
         .is_plain = draft_.source.has_listed_features() || !job_.model.takes_any_width(),
-        .columns = draft_.pass.columns.size() - draft_.pass.labels};
+        .columns = draft_.pass.columns.size() - draft_.pass.labels,
+        .telling_rows = telling_rows()};
     std::set<std::string> taken;
     for (const ColumnQuestion& question : draft_.pass.columns) taken.insert(folded(question.name));
     for (std::size_t i = draft_.pass.labels; i < draft_.pass.columns.size(); ++i) {
@@ -184,7 +195,7 @@ Encoding infer_encoding(const Job& job, const InferenceInput& input, const Earli
   return Inference(job, input, earlier).run(log);
 }
 
-Encoding extend_vocabularies(const Job& job, Encoding encoding, const Names& paths) {
+Encoding extend_encoding(const Job& job, Encoding encoding, const Names& paths, const Log& log) {
   std::set<std::string> listed;
   for (const Feature& feature : job.features.value_or(std::vector<Feature>())) {
     if (!feature.values.empty()) listed.insert(feature.name);
@@ -194,26 +205,34 @@ Encoding extend_vocabularies(const Job& job, Encoding encoding, const Names& pat
   SurveyPlan plan;
   std::vector<Feature*> measured;
   for (Feature& feature : encoding.features) {
-    if (feature.kind != FeatureKind::vocabulary || listed.contains(feature.name)) continue;
+    const bool may_grow = feature.kind == FeatureKind::vocabulary && !listed.contains(feature.name);
+    if (!may_grow && feature.limits.empty()) continue;
     measured.push_back(&feature);
     plan.columns.push_back({.name = feature.columns.front(),
                             .separator = feature.separator,
                             .type = columns.at(feature.columns.front())->type,
-                            .max_values = max_listed_values});
+                            .max_values = may_grow ? max_listed_values : 0});
+  }
+  if (!encoding.notes.empty()) {
+    log("the features stay those of the first run; a warm start would infer them anew. Back then:");
+    for (const std::string& note : encoding.notes) log("  " + note);
   }
   encoding.rows = 0;
-  encoding.notes.clear();
   if (measured.empty()) return encoding;
   const Survey survey = run_survey(plan, paths, job.data);
   encoding.rows = survey.rows;
   for (std::size_t i = 0; i < measured.size(); ++i) {
     Feature& feature = *measured[i];
-    const ColumnReader reader(*columns.at(feature.columns.front()), 0, job.data.records);
+    const Column& column = *columns.at(feature.columns.front());
+    if (feature.is_numeric()) {
+      widen_limits(feature, survey.columns[i].moments_as(column.type));
+      continue;
+    }
+    const ColumnReader reader(column, 0, job.data.records);
     const std::size_t added =
         add_new_values(feature, survey.columns[i], reader, encoding.is_inferred);
     if (added == 0) continue;
-    encoding.notes.push_back(
-        fmt::format("feature {}: {} unseen values join its vocabulary", feature.name, added));
+    log(fmt::format("feature {}: {} unseen values join its vocabulary", feature.name, added));
   }
   return encoding;
 }

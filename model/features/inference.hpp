@@ -25,8 +25,8 @@ Encoding infer_encoding(const Job& job, const InferenceInput& input, const Earli
                         const Log& log);
 
 /// For a model that goes on with other data: appends that data's new values to the vocabularies
-/// that were measured, rather than listed. All else stays.
-Encoding extend_vocabularies(const Job& job, Encoding encoding,
-                             const std::vector<std::string>& paths);
+/// that were measured, rather than listed, and widens the limits of numbers. All else stays.
+Encoding extend_encoding(const Job& job, Encoding encoding, const std::vector<std::string>& paths,
+                         const Log& log);
 
 }  // namespace troupe

@@ -1,6 +1,7 @@
 #include "model/features/inheritance.hpp"
 
 #include "model/features/category_features.hpp"
+#include "model/features/number_features.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
@@ -50,7 +51,6 @@ void Inheritance::inherit_scaling(Feature& feature) const {
   feature.taming = old->taming;
   feature.mean = old->mean;
   feature.stddev = old->stddev;
-  feature.limits = old->limits;
 }
 
 LabelFacts Inheritance::facts_of_label(std::size_t head) const {
@@ -77,6 +77,7 @@ InferredColumn Inheritance::continue_column(const std::string& name,
   for (auto old = first; old != end; ++old) {
     Feature& feature = result.features.emplace_back(*old->second);
     feature.columns = {name};
+    widen_limits(feature, profile.moments_as(result.column.type));
     if (feature.kind == FeatureKind::vocabulary && profile.counts) {
       add_new_values(feature, profile, ColumnReader(result.column, 0, job_.data.records), true);
     }

@@ -59,10 +59,13 @@ float LabelEncoder::encode_class(std::string_view text, const Row& row) const {
     return static_cast<float>(*id);
   const auto share = label_.is_soft ? parse_number<float>(mapped, row.decimal) : std::nullopt;
   if (share && *share > 0 && *share < 1) return *share;
+  // A wrong guess, once pasted into the job, would invert labels.
+  const std::string nearest = nearest_name(text, label_.classes);
+  const bool is_slip = folded(text).starts_with(folded(nearest));
   throw BadRow{fmt::format("the label {} is unknown; the classes are {}. If it stands for one of "
                            "them, add `label_map: {{{}: {}}}` under `data`",
                            in_quotes(text), name_list(label_.classes), in_quotes(text),
-                           in_quotes(nearest_name(text, label_.classes))),
+                           is_slip ? in_quotes(nearest) : "CLASS"),
                index()};
 }
 

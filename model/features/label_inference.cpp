@@ -60,7 +60,10 @@ bool is_all_shares(const ColumnProfile& profile) {
 
 bool looks_like_regression(const ColumnProfile& profile, const RecordOptions& options) {
   if (!holds_numbers(profile)) return false;
-  if (profile.fractions > 0 || !profile.counts || !profile.counts->is_exact()) return true;
+  if (!profile.counts || !profile.counts->is_exact()) return true;
+  if (profile.fractions > 0) {
+    return profile.counts->distinct() > max_auto_classes || !holds_decimal_codes(profile);
+  }
   const ColumnType type = ColumnType::integer;
   const ColumnReader reader({.type = type, .missing = usual_missing_markers(type)}, 0, options);
   return categories_of(profile, reader).size() > max_auto_classes;

@@ -131,6 +131,7 @@ Column ListedFeatures::listed_column(const std::string& name, const ColumnUse& u
     }
     if (profile != nullptr && known->date_order == DateOrder::unknown) {
       known->date_order = profile->date_order;
+      if (known->type == ColumnType::date) known->usual_year = profile->usual_year();
     }
     return *known;
   }

@@ -68,15 +68,23 @@ Feature scaled_number(const std::string& column, const NumberSummary& numbers) {
   if (feature.taming) {
     Moments tamed;
     for (const double value : sorted) tamed.add(feature.taming->apply(value));
-    tamed.least = feature.taming->apply(moments.least);
-    tamed.most = feature.taming->apply(moments.most);
     moments = tamed;
   }
   feature.mean = {moments.mean};
   feature.stddev = {moments.stddev()};
-  feature.limits = {(moments.least - moments.mean) / moments.stddev() - clip_margin,
-                    (moments.most - moments.mean) / moments.stddev() + clip_margin};
+  feature.limits = {0, 0};
+  widen_limits(feature, numbers.moments());
   return feature;
+}
+
+void widen_limits(Feature& feature, const Moments& numbers) {
+  if (feature.limits.empty() || numbers.count == 0) return;
+  const auto scaled = [&](double value) {
+    const double tamed = feature.taming ? feature.taming->apply(value) : value;
+    return (tamed - feature.mean[0]) / feature.stddev[0];
+  };
+  feature.limits = {std::min(feature.limits[0], scaled(numbers.least) - clip_margin),
+                    std::max(feature.limits[1], scaled(numbers.most) + clip_margin)};
 }
 
 std::optional<Feature> ramps_of(const std::string& column, const NumberSummary& numbers,

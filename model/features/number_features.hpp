@@ -10,6 +10,9 @@ namespace troupe {
 /// The number itself, with any heavy tail tamed, standardized and clipped a little past its range.
 Feature scaled_number(const std::string& column, const NumberSummary& numbers);
 
+/// Moves a scaled feature's limits out to take in these numbers too.
+void widen_limits(Feature& feature, const Moments& numbers);
+
 /// Up to so many ramps between the column's quantiles; nothing if it has too few values for two.
 std::optional<Feature> ramps_of(const std::string& column, const NumberSummary& numbers,
                                 std::size_t max_ramps);

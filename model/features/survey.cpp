@@ -65,6 +65,22 @@ class Surveyor {
   std::vector<ColumnProfiler> profilers_;
 };
 
+/// The bytes that a pass would read. Throws an InputError for a gzip bomb.
+std::uint64_t measure_pass(const std::vector<std::string>& paths) {
+  std::uint64_t total = 0;
+  for (const std::string& path : paths) {
+    const std::uint64_t unpacked = measure_unpacked(path);
+    total += unpacked;
+    if (unpacked <= long_pass_bytes || unpacked / max_packing_ratio <= FileStamp::of(path).bytes)
+      continue;
+    throw InputError(
+        "{} unpacks to {}, over {} times its size, which is refused for a pass over the data. If "
+        "it is sound, unpack it, or give all scales, values and classes in the job",
+        path, bytes_text(static_cast<double>(unpacked)), max_packing_ratio);
+  }
+  return total;
+}
+
 void merge(Survey& whole, const Survey& block) {
   whole.rows += block.rows;
   whole.signal.merge(block.signal);
@@ -102,18 +118,7 @@ Survey run_survey(const SurveyPlan& plan, const std::vector<std::string>& paths,
 
 Survey run_full_survey(const SurveyPlan& plan, const std::vector<std::string>& paths,
                        const DataSpec& data, const Log& log) {
-  std::uint64_t total = 0;
-  for (const std::string& path : paths) {
-    const std::uint64_t unpacked = measure_unpacked(path);
-    total += unpacked;
-    if (unpacked <= long_pass_bytes || unpacked / max_packing_ratio <= FileStamp::of(path).bytes)
-      continue;
-    throw InputError(
-        "{} unpacks to {}, over {} times its size, which is refused for a pass over the data. If "
-        "it is sound, unpack it, or give all scales, values and classes in the job",
-        path, bytes_text(static_cast<double>(unpacked)), max_packing_ratio);
-  }
-  if (total > long_pass_bytes) {
+  if (measure_pass(paths) > long_pass_bytes) {
     log("reading the training data once, for the types, values and scales that the job leaves out");
   }
   Survey survey = run_survey(plan, paths, data);
@@ -153,7 +158,8 @@ Survey survey_labels(const SurveyPlan& plan, const Arrays& arrays, const DataSpe
 
 std::vector<std::string> column_names(const std::vector<std::string>& paths, const DataSpec& data) {
   const ColumnRequest request{.wanted = {data.label}, .wants_all = true};
-  auto names = RecordFiles(paths, data.records, request, nullptr).columns();
+  measure_pass(paths);
+  auto names = RecordFiles(paths, data.records, request, nullptr).all_columns();
   std::erase(names, "");
   return names;
 }

@@ -77,9 +77,9 @@ class ColumnInference {
 
   std::size_t ramp_budget() const {
     if (table_.is_linear || table_.is_plain) return 0;
-    const std::size_t in_all = std::min(max_table_ramps, table_.survey.rows / rows_per_ramp);
-    const std::size_t wanted =
-        std::clamp(table_.survey.rows / rows_per_column_ramp, usual_column_ramps, max_column_ramps);
+    const std::size_t in_all = std::min(max_table_ramps, table_.telling_rows / rows_per_ramp);
+    const std::size_t wanted = std::clamp(table_.telling_rows / rows_per_column_ramp,
+                                          usual_column_ramps, max_column_ramps);
     return std::min(wanted, in_all / table_.columns);
   }
 
@@ -103,6 +103,7 @@ class ColumnInference {
 
   void add_date() {
     set_type(ColumnType::date);
+    result_.column.usual_year = profile_.usual_year();
     result_.has_bad_cells = profile_.dates.moments().count < static_cast<double>(profile_.filled());
     add_scalar(profile_.dates);
     if (table_.is_plain) return;

@@ -22,6 +22,8 @@ struct TableFacts {
   bool is_linear = false;
   bool is_plain = false;  ///< Whether the model needs each number to stay one feature.
   std::size_t columns = 1;
+  /// All rows, or fewer if one of two classes is rare: a model can learn only so much from those.
+  std::size_t telling_rows = 0;
 };
 
 InferredColumn infer_column(const ColumnQuestion& question, const ColumnProfile& profile,

@@ -272,10 +272,10 @@ std::map<std::string, std::string> input_signature(const Job& job) {
     signature["feature " + name] = joined(Names(summaries.begin(), summaries.end()), "; ");
   }
   for (const auto& [column, type] : job.data.types) {
-    signature["feature column " + column] = column_type_names()[static_cast<std::size_t>(type)];
+    signature["features' type of " + column] = column_type_names()[static_cast<std::size_t>(type)];
   }
   for (const std::string& column : job.data.exclude) {
-    signature["feature column " + folded(column)] = "excluded";
+    signature["features' exclusion of " + folded(column)] = "excluded";
   }
   for (std::size_t i = 0; i < job.model.heads.size(); ++i) {
     const HeadSpec& head = job.model.heads[i];

@@ -111,7 +111,10 @@ ByteReader::~ByteReader() = default;
 void ByteReader::require_unchanged() const {
   const FileStamp now = FileStamp::of(path_);
   if (now.bytes != stamp_.bytes || now.modified != stamp_.modified) {
-    throw InputError("{} changed while it was being read; use files that are finished", path_);
+    throw InputError(
+        "{} was written or touched while it was being read. Use files that are finished; if its "
+        "content is the same, run the job again",
+        path_);
   }
 }
 

@@ -21,6 +21,8 @@ enum class ColumnType : std::uint8_t {
 /// Of a date such as 03/04/2024.
 enum class DateOrder : std::uint8_t { unknown, day_first, month_first };
 
+constexpr int default_usual_year = 1990;
+
 const std::vector<std::string>& column_type_names();
 
 /// How the cells of one column are read. It is stored with the model.
@@ -33,6 +35,8 @@ struct Column {
   std::vector<std::string> never_missing;
   /// That of the training data, for a file that does not show its own.
   DateOrder date_order = DateOrder::unknown;
+  /// A year of two digits is the one nearest to this.
+  int usual_year = default_usual_year;
 
   /// Whether values are taken as the file has them, as TensorFlow takes them.
   bool is_verbatim() const { return type == ColumnType::trimmed || type == ColumnType::exact; }

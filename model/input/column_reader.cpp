@@ -124,6 +124,7 @@ ColumnReader::ColumnReader(const Column& column, std::size_t index, const Record
       unusual_kinds_(unusual_kinds(type_)),
       given_order_(options.date_order),
       trained_order_(column.date_order),
+      usual_year_(column.usual_year),
       markers_(options.missing.value_or(column.missing)),
       never_missing_(column.never_missing) {
   for (const std::string& marker : markers_) {
@@ -153,7 +154,7 @@ std::optional<double> ColumnReader::try_number(std::string_view text, const Row&
   }
   if (is_verbatim_) return std::nullopt;
   if (type_ == ColumnType::date) {
-    const DateReadings date = parse_date(text);
+    const DateReadings date = parse_date(text, usual_year_);
     if (date.is_date()) return resolve(date, row);
   }
   const auto truth = type_ == ColumnType::boolean ? parse_boolean(text) : parse_true_or_false(text);

@@ -77,6 +77,7 @@ class ColumnReader {
   unsigned unusual_kinds_;
   DateOrder given_order_;
   DateOrder trained_order_;
+  int usual_year_;
   std::vector<std::string> markers_;
   std::vector<std::string> never_missing_;
   std::bitset<256> marker_starts_;

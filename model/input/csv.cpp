@@ -13,6 +13,9 @@
 namespace troupe {
 namespace {
 
+/// Subtotals with no title are looked for in files up to this size, as reports are.
+constexpr std::uint64_t max_rollup_bytes = 2U << 20U;
+
 class CsvFormat final : public RecordFormat {
  public:
   CsvFormat(std::string path, CsvLayout layout, const RecordOptions& options,
@@ -21,7 +24,9 @@ class CsvFormat final : public RecordFormat {
         layout_(std::move(layout)),
         untrimmed_(request.untrimmed),
         wants_empty_rows_(request.wants_empty_rows),
-        skips_totals_(options.skip_totals.value_or(true)) {}
+        skips_totals_(options.skip_totals.value_or(true)),
+        values_like_totals_(request.values_like_totals),
+        is_small_(FileStamp::of(path_).bytes <= max_rollup_bytes) {}
 
   std::vector<std::string> columns() const override { return layout_.columns; }
   std::size_t first_record() const override { return layout_.first_record; }
@@ -157,6 +162,9 @@ class CsvFormat final : public RecordFormat {
     const std::string_view title = totals_title(records.cells(), layout_);
     // "Average" is a common value, and a row of means stands at the end.
     if (!title.empty()) return block.ends_file || !is_title_of_means(title);
+    if (is_small_ && has_blank_title(records.cells(), layout_)) {
+      return has_outsized_numbers(records.cells(), layout_, 0);
+    }
     if (!is_last) return false;
     const auto rows_above = static_cast<double>(block.offset + records.start()) /
                             static_cast<double>(records.end() - records.start());
@@ -166,7 +174,7 @@ class CsvFormat final : public RecordFormat {
   bool is_totals(std::uint64_t offset) const {
     const std::lock_guard lock(mutex_);
     if (!totals_) {
-      TotalsFinder finder(layout_);
+      TotalsFinder finder(layout_, values_like_totals_);
       each_record([&](Cells row, std::uint64_t at) {
         finder.add(row, at);
         return true;
@@ -233,6 +241,8 @@ class CsvFormat final : public RecordFormat {
   std::vector<std::size_t> untrimmed_;
   bool wants_empty_rows_;
   bool skips_totals_;
+  std::vector<std::string> values_like_totals_;
+  bool is_small_;
 
   // What only the whole file can tell, once it is asked for.
   mutable std::mutex mutex_;

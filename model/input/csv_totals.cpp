@@ -21,15 +21,6 @@ bool is_totals_word(std::string_view word) {
   return std::ranges::any_of(totals_words, [&](auto known) { return same_name(word, known); });
 }
 
-/// "Total", "Total 2024", "Grand Total" and "North Total" all qualify.
-bool is_totals_title(std::string_view text) {
-  constexpr std::size_t max_title_bytes = 40;
-  if (text.size() < 3 || text.size() > max_title_bytes) return false;
-  const std::size_t space = text.find(' ');
-  if (space == std::string_view::npos) return is_totals_word(text);
-  return is_totals_word(text.substr(0, space)) || is_totals_word(text.substr(text.rfind(' ') + 1));
-}
-
 bool is_near(double number, double wanted) {
   // A spreadsheet shows rounded numbers, and adds up the ones behind them.
   return std::abs(number - wanted) <= 1e-3 * std::abs(wanted);
@@ -41,6 +32,14 @@ std::optional<double> number_at(Cells cells, std::size_t column, const CsvLayout
 }
 
 }  // namespace
+
+bool is_totals_title(std::string_view text) {
+  constexpr std::size_t max_title_bytes = 40;
+  if (text.size() < 3 || text.size() > max_title_bytes) return false;
+  const std::size_t space = text.find(' ');
+  if (space == std::string_view::npos) return is_totals_word(text);
+  return is_totals_word(text.substr(0, space)) || is_totals_word(text.substr(text.rfind(' ') + 1));
+}
 
 std::string_view totals_title(Cells cells, const CsvLayout& layout) {
   // The title stands in the first filled cell, or else in the first column of text.
@@ -73,6 +72,13 @@ bool has_outsized_numbers(Cells cells, const CsvLayout& layout, double rows) {
   return outsized > 0 && 2 * outsized >= numbers;
 }
 
+bool has_blank_title(Cells cells, const CsvLayout& layout) {
+  for (std::size_t i = 0; i < std::min(cells.size(), layout.usual_sizes.size()); ++i) {
+    if (std::isnan(layout.usual_sizes[i]) && trimmed(cells[i]).empty()) return true;
+  }
+  return false;
+}
+
 bool TotalsFinder::Sum::is_matched_by(double number) const {
   return count > 0 && value != 0 && is_near(number, value);
 }
@@ -81,8 +87,10 @@ bool TotalsFinder::Sum::has_mean(double number) const {
   return count > 2 && std::abs(number - value / count) <= 0.005 + 1e-3 * std::abs(number);
 }
 
-TotalsFinder::TotalsFinder(const CsvLayout& layout)
-    : layout_(layout), columns_(layout.columns.size()) {}
+TotalsFinder::TotalsFinder(const CsvLayout& layout, const std::vector<std::string>& known_values)
+    : layout_(layout), columns_(layout.columns.size()) {
+  for (const std::string& value : known_values) titles_of_data_.insert(folded(value));
+}
 
 TotalsFinder::Evidence TotalsFinder::weigh(Cells cells) const {
   Evidence evidence;
@@ -105,6 +113,14 @@ TotalsFinder::Evidence TotalsFinder::weigh(Cells cells) const {
   return evidence;
 }
 
+bool TotalsFinder::is_untitled_subtotal(Cells cells, const Evidence& evidence) const {
+  if (evidence.new_gaps == 0 || !has_blank_title(cells, layout_)) return false;
+  const bool adds_up = evidence.telling > 0 && evidence.matches == evidence.numbers;
+  // Once one is proved, the higher levels of a rollup follow, whose sums are not kept here.
+  if (!found_.empty()) return adds_up || evidence.outsized > 0;
+  return adds_up && evidence.outsized > 0 && rows_ >= min_rows_above_untitled;
+}
+
 void TotalsFinder::count(Cells cells) {
   ++rows_;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
@@ -122,10 +138,15 @@ void TotalsFinder::count(Cells cells) {
 
 void TotalsFinder::add(Cells cells, std::uint64_t offset) {
   const std::string title = folded(totals_title(cells, layout_));
+  if (!title.empty() && rows_ == 0 && !top_offset_) {
+    top_offset_ = offset;
+    top_cells_.assign(cells.begin(), cells.end());
+    return;
+  }
   const Evidence evidence = weigh(cells);
   totals_if_last_.reset();
   const bool is_titled = !title.empty() && rows_ >= 2;
-  if (is_titled && evidence.telling > 0 && 2 * evidence.matches >= evidence.numbers) {
+  if ((is_titled && evidence.adds_up()) || is_untitled_subtotal(cells, evidence)) {
     found_.push_back({offset, title, evidence.outsized > 0});
     for (ColumnSums& column : columns_) column.group = {};
     return;
@@ -144,6 +165,11 @@ void TotalsFinder::add(Cells cells, std::uint64_t offset) {
 
 std::vector<std::uint64_t> TotalsFinder::finish() {
   std::vector<std::uint64_t> offsets;
+  const std::vector<std::string_view> top(top_cells_.begin(), top_cells_.end());
+  if (top_offset_ && rows_ >= min_rows_above_untitled) {
+    const Evidence evidence = weigh(top);
+    if (evidence.adds_up() && evidence.outsized > 0) offsets.push_back(*top_offset_);
+  }
   for (const Candidate& row : found_) {
     // Where the title is also a value, a row of ordinary size may add up by chance.
     if (row.is_outsized || !titles_of_data_.contains(row.title)) offsets.push_back(row.offset);

@@ -22,6 +22,7 @@ constexpr std::size_t max_date_bytes = 48;
 constexpr std::array certain_formats{"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",  "%d.%m.%Y",
                                      "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y",
                                      "%d%b%Y",   "%d-%b-%y", "%d %b %y",  "%a, %d %b %Y"};
+constexpr std::array dotted_formats{"%d.%m.%y"};
 constexpr std::array day_first_formats{"%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"};
 constexpr std::array month_first_formats{"%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"};
 constexpr std::array time_formats{"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M"};
@@ -58,12 +59,20 @@ std::optional<double> parse_time(const char* text) {
   return std::nullopt;
 }
 
-std::optional<double> parse_as(const char* text, std::span<const char* const> formats) {
+int nearest_year(int last_digits, int usual_year) {
+  const int first = usual_year - 50;
+  return first + (last_digits - first % 100 + 100) % 100;
+}
+
+std::optional<double> parse_as(const char* text, std::span<const char* const> formats,
+                               int usual_year) {
   for (const char* format : formats) {
     std::tm date{};
     const char* rest = strptime(text, format, &date);
     if (rest == nullptr) continue;
-    const auto midnight = midnight_of(date.tm_year + 1900, date.tm_mon + 1, date.tm_mday);
+    int year = date.tm_year + 1900;
+    if (std::string_view(format).ends_with("%y")) year = nearest_year(year % 100, usual_year);
+    const auto midnight = midnight_of(year, date.tm_mon + 1, date.tm_mday);
     const auto time = midnight ? parse_time(rest) : std::nullopt;
     if (time) return *midnight + *time;
   }
@@ -91,7 +100,7 @@ std::optional<double> DateReadings::in_order(DateOrder order) const {
   return order == DateOrder::day_first ? day_first : std::nullopt;
 }
 
-DateReadings parse_date(std::string_view text) {
+DateReadings parse_date(std::string_view text, int usual_year) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   if (text.size() < min_date_bytes || text.size() > max_date_bytes ||
       std::ranges::count_if(text, is_digit) < 3) {
@@ -99,9 +108,16 @@ DateReadings parse_date(std::string_view text) {
   }
   std::array<char, max_date_bytes + 1> terminated{};
   std::ranges::copy(text, terminated.begin());
-  if (const auto date = parse_as(terminated.data(), certain_formats)) return {date, date};
-  return {parse_as(terminated.data(), day_first_formats),
-          parse_as(terminated.data(), month_first_formats)};
+  const auto read = [&](std::span<const char* const> formats) {
+    return parse_as(terminated.data(), formats, usual_year);
+  };
+  if (const auto date = read(certain_formats)) return {date, date};
+  // Only as in 25.03.22, since 1.2.10 is more likely a version.
+  if (text.size() >= 8 && text[2] == '.' && text[5] == '.') {
+    const auto date = read(dotted_formats);
+    return {date, date};
+  }
+  return {read(day_first_formats), read(month_first_formats)};
 }
 
 std::optional<double> date_of_digits(double number) {
@@ -140,7 +156,8 @@ DateParts parts_of_date(double seconds) {
   return {.month = static_cast<int>(unsigned{date.month()}),
           .day = static_cast<int>(unsigned{date.day()}),
           .weekday = static_cast<int>(chrono::weekday(day).iso_encoding()) - 1,
-          .hour = static_cast<int>(time_of_day(seconds) / 3600)};
+          .hour = static_cast<int>(time_of_day(seconds) / 3600),
+          .year = int{date.year()}};
 }
 
 }  // namespace troupe

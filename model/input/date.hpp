@@ -25,8 +25,9 @@ struct DateReadings {
   std::optional<double> in_order(DateOrder order) const;
 };
 
-/// A time of day and an offset from UTC may follow the date. Months' names are English.
-DateReadings parse_date(std::string_view text);
+/// A time of day and an offset from UTC may follow the date. Months' names are English. A year of
+/// two digits is the one nearest to `usual_year`.
+DateReadings parse_date(std::string_view text, int usual_year = default_usual_year);
 
 /// The date that a number such as 20240425 spells, between the years 1900 and 2100.
 std::optional<double> date_of_digits(double number);
@@ -42,6 +43,7 @@ struct DateParts {
   int day;      ///< 1 to 31.
   int weekday;  ///< 0 is Monday.
   int hour;
+  int year;
 };
 
 DateParts parts_of_date(double seconds);

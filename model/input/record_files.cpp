@@ -1,6 +1,7 @@
 #include "model/input/record_files.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "model/files/record_frame.hpp"
 #include "model/names.hpp"
@@ -44,6 +45,18 @@ std::vector<std::string> RecordFiles::columns() const {
   throw InputError("{} has no rows", name_list(paths_));
 }
 
+std::vector<std::string> RecordFiles::all_columns() const {
+  std::vector<std::string> names = columns();
+  std::set<std::string> known;
+  for (const std::string& name : names) known.insert(folded(name));
+  for (std::size_t file = 0; file < files_.size(); ++file) {
+    for (std::string& name : opened(file).format->sparse_columns()) {
+      if (known.insert(folded(name)).second) names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
+
 bool RecordFiles::is_plain_text(std::size_t file) const {
   ByteReader reader(paths_[file]);
   if (reader.is_compressed()) return false;
@@ -75,8 +88,10 @@ void RecordFiles::report_skip(Skip kind, const BadRow& bad, const Block& block,
   const auto place = [&] {
     return files_[block.file].format->locate(block.offset + at, bad.column);
   };
-  if (kind == Skip::bad && !options_.skip_bad_rows)
-    throw InputError("{}: {}", place(), bad.problem);
+  if (kind == Skip::bad && !options_.skip_bad_rows) {
+    const char* aside = request_.wants_empty_rows ? " (a prediction can skip no record)" : "";
+    throw InputError("{}: {}{}", place(), bad.problem, aside);
+  }
   if (!log_ || reported_[static_cast<std::size_t>(kind)].exchange(true)) return;
   if (kind == Skip::bad)
     log_(fmt::format("skipping bad rows, such as {}: {}", place(), bad.problem));

@@ -20,6 +20,8 @@ class RecordFiles {
   const std::vector<std::string>& paths() const { return paths_; }
   /// All columns of the first file that has any.
   std::vector<std::string> columns() const;
+  /// Also those that only later TFRecords have, which takes a pass over their keys.
+  std::vector<std::string> all_columns() const;
   /// Whether a file is neither gzip nor TFRecord.
   bool is_plain_text(std::size_t file) const;
 

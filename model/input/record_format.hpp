@@ -31,6 +31,8 @@ class RecordFormat {
 
   /// The names of all the file's columns.
   virtual std::vector<std::string> columns() const = 0;
+  /// Where a record may leave columns out: those of the whole file, which is read for them.
+  virtual std::vector<std::string> sparse_columns() const { return {}; }
   /// Where the first record starts.
   virtual std::size_t first_record() const { return 0; }
   /// How much of `bytes`, which starts with a record, is whole records.
@@ -63,6 +65,8 @@ struct ColumnRequest {
   bool wants_empty_rows = false;
   /// Whether a column that `wanted` leaves out would have been used, had it been known.
   bool wants_all = false;
+  /// Values of the model that a row of totals might be titled with, such as the brand Total.
+  std::vector<std::string> values_like_totals;
 };
 
 /// Learns a file's layout from its start. Throws an InputError if it is of no format that Troupe

@@ -47,6 +47,12 @@ std::string unicode_mapped(std::string_view text, int options) {
 
 }  // namespace
 
+bool is_utf8(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  return std::ranges::all_of(text, [](unsigned char c) { return c < 128; }) ||
+         utf8proc_decompose(bytes, std::ssize(text), nullptr, 0, UTF8PROC_STABLE) >= 0;
+}
+
 bool may_be_thousands(std::string_view text) {
   if (text.starts_with('-')) text.remove_prefix(1);
   const std::size_t mark = text.find_first_of(".,");

@@ -52,4 +52,6 @@ std::string normalized(std::string_view text);
 /// The same, without letter case.
 std::string folded(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 }  // namespace troupe

@@ -38,6 +38,7 @@ void Tally::add(const Tally& other) {
     columns[i].missing += other.columns[i].missing;
     columns[i].values += other.columns[i].values;
     columns[i].unseen += other.columns[i].unseen;
+    columns[i].clipped += other.columns[i].clipped;
   }
 }
 
@@ -45,7 +46,7 @@ std::vector<std::string> Tally::describe(const std::string& source,
                                          const std::vector<std::string>& names) const {
   std::vector<std::size_t> notable;
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (columns[i].missing > 0 || columns[i].unseen > 0) notable.push_back(i);
+    if (columns[i].missing + columns[i].unseen + columns[i].clipped > 0) notable.push_back(i);
   }
   // Unseen values come first, as they are the likelier mistake.
   std::ranges::stable_sort(notable, std::greater(), [&](std::size_t i) {
@@ -66,8 +67,13 @@ std::vector<std::string> Tally::describe(const std::string& source,
     if (column.unseen > 0) {
       parts.push_back(fmt::format("{:.3g}% unseen", 100 * share(column.unseen, column.values)));
     }
-    const bool is_alarming =
-        share(column.unseen, column.values) > warning_share || column.missing >= rows;
+    if (column.clipped > 0) {
+      parts.push_back(fmt::format("{:.3g}% far beyond the training range, and clipped",
+                                  100 * share(column.clipped, rows)));
+    }
+    const bool is_alarming = share(column.clipped, rows) > warning_share ||
+                             share(column.unseen, column.values) > warning_share ||
+                             column.missing >= rows;
     lines.push_back(fmt::format("  {}column {}: {}", is_alarming ? "warning: " : "",
                                 names.at(notable[rank]), joined(parts, ", ")));
   }

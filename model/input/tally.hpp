@@ -17,6 +17,7 @@ struct Tally {
     std::uint64_t missing = 0;  ///< Rows with no value.
     std::uint64_t values = 0;   ///< Those that were looked up in a vocabulary.
     std::uint64_t unseen = 0;   ///< Those of them that it lacks.
+    std::uint64_t clipped = 0;  ///< Numbers far beyond the range of the training data.
   };
 
   std::uint64_t rows = 0;

@@ -2,6 +2,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "model/error.hpp"
 #include "model/files/record_frame.hpp"
@@ -126,17 +127,34 @@ class TfRecordFormat final : public RecordFormat {
     }
     refuse_feature_lists(lists, request);
     columns_.assign(seen.begin(), seen.end());
-    std::unordered_map<std::string, std::string> spellings;
-    for (const std::string& name : seen) spellings.emplace(folded(name), name);
     for (std::size_t i = 0; i < keys_.size(); ++i) {
-      std::string& key = keys_[i];
-      const auto like = spellings.find(folded(key));
-      if (!seen.contains(key) && like != spellings.end()) key = like->second;
-      positions_.emplace(key, i);
+      positions_.emplace(keys_[i], i);
+      folded_positions_.emplace(folded(keys_[i]), i);
+    }
+    for (const std::string& name : columns_) {
+      if (!folded_positions_.contains(folded(name))) unwanted_.insert(name);
     }
   }
 
   std::vector<std::string> columns() const override { return columns_; }
+
+  std::vector<std::string> sparse_columns() const override {
+    std::set<std::string, std::less<>> names;
+    const auto add = [&](std::string_view key, Cell) {
+      if (!names.contains(key)) names.emplace(key);
+    };
+    each_block(path_, [&](const Block& block) {
+      each_record(block.bytes, [&](std::string_view record, std::size_t /*at*/) {
+        try {
+          if (damage_of(record).empty()) each_feature(record, features_field, add);
+        } catch (const protozero::exception&) {
+          // Reading the record as a row reports it.
+        }
+      });
+      return true;
+    });
+    return {names.begin(), names.end()};
+  }
 
   std::size_t whole_records(std::string_view bytes) const override {
     std::string_view rest = bytes;
@@ -156,10 +174,7 @@ class TfRecordFormat final : public RecordFormat {
               "the record {}. Write or fetch the file again, or set `data.skip_bad_rows`", damage)};
         }
         std::ranges::fill(cells, Cell{});
-        each_feature(record, features_field, [&](std::string_view key, Cell cell) {
-          const auto [first, end] = positions_.equal_range(key);
-          for (auto wanted = first; wanted != end; ++wanted) cells[wanted->second] = cell;
-        });
+        each_feature(record, features_field, [&](auto key, Cell cell) { place(key, cell, cells); });
         visit({cells, Decimal::point, this, at});
       } catch (const BadRow& bad) {
         // Damage that hides the framing may have taken many records.
@@ -186,6 +201,17 @@ class TfRecordFormat final : public RecordFormat {
   }
 
  private:
+  /// A key may have any letter case, but the one that is asked for wins.
+  void place(std::string_view key, Cell cell, std::vector<Cell>& cells) const {
+    const auto [first, end] = positions_.equal_range(key);
+    for (auto wanted = first; wanted != end; ++wanted) cells[wanted->second] = cell;
+    if (first != end || unwanted_.contains(key)) return;
+    const auto [first_alike, end_alike] = folded_positions_.equal_range(folded(key));
+    for (auto wanted = first_alike; wanted != end_alike; ++wanted) {
+      if (cells[wanted->second].bytes.empty()) cells[wanted->second] = cell;
+    }
+  }
+
   void refuse_feature_lists(const std::set<std::string>& lists,
                             const ColumnRequest& request) const {
     for (const std::string& list : lists) {
@@ -203,6 +229,8 @@ class TfRecordFormat final : public RecordFormat {
   std::vector<std::string> columns_;
   std::size_t usual_record_bytes_ = max_record_bytes;
   std::unordered_multimap<std::string_view, std::size_t> positions_;
+  std::unordered_multimap<std::string, std::size_t> folded_positions_;
+  std::unordered_set<std::string_view> unwanted_;  // Of `columns_`, to spare folding them.
 };
 
 }  // namespace

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "kernels/random.hpp"
 #include "model/files/checksum.hpp"
 #include "model/input/block_pipeline.hpp"
+#include "model/input/split.hpp"
 #include "model/names.hpp"
 
 namespace troupe {
@@ -15,29 +15,8 @@ namespace {
 /// More held-out rows than fit in this are read again each time.
 constexpr std::size_t max_held_out_bytes = std::size_t{256} << 20U;
 
-struct Split {
-  std::vector<std::uint32_t> training;
-  std::vector<std::uint32_t> held_out;
-};
-
-/// Takes rows at even steps in order of their label, so that both sides have its rare values.
-Split split_rows(const Examples& all, double share, std::uint64_t seed) {
-  std::vector<std::uint32_t> rows(all.rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  std::ranges::sort(rows, {}, [&](std::uint32_t row) {
-    const float label = *all.labels_at(row);
-    return std::pair(std::isnan(label) ? -INFINITY : label, random_bits(seed, row));
-  });
-  Split split;
-  double owed = 0.5;
-  for (const std::uint32_t row : rows) {
-    owed += share;
-    (owed >= 1 ? split.held_out : split.training).push_back(row);
-    owed -= std::floor(owed);
-  }
-  std::ranges::sort(split.training);
-  std::ranges::sort(split.held_out);
-  return split;
+bool is_measurement(const Feature& feature) {
+  return feature.is_numeric() && feature.knots.empty() && feature.part == ValuePart::whole;
 }
 
 /// How the files differ from the list; empty if they do not.
@@ -69,6 +48,7 @@ TrainingData::TrainingData(const Job& job, const Encoding& encoding, TrainingInp
       patterns_(training_patterns(job)),
       arrays_(job.data.train.arrays),
       split_seed_(random_bits(job.seed, fingerprint("validation"))),
+      measurements_(std::ranges::count_if(encoding.features, is_measurement)),
       loaded_(std::move(loaded)) {
   if (job.data.shuffle) shuffle_seed_ = random_bits(job.seed, fingerprint("shuffle"));
 }
@@ -111,7 +91,10 @@ void TrainingData::load() const {
     tally_ = all.tally;
   }
   if (input_.validation_share > 0) {
-    const Split split = split_rows(all, input_.validation_share, split_seed_);
+    const Split split = split_rows(all, input_.validation_share, split_seed_, measurements_ >= 2);
+    if (split.held_out.empty() && all.rows > 0) {
+      throw InputError("`data.validation_share` holds out none of the {} rows; raise it", all.rows);
+    }
     held_out_ = std::make_shared<Examples>(all.select(split.held_out));
     const Tally tally = all.tally;
     all = all.select(split.training);

@@ -52,6 +52,7 @@ class TrainingData {
   std::shared_ptr<const ArraySource> arrays_;
   std::optional<std::uint64_t> shuffle_seed_;
   std::uint64_t split_seed_;
+  std::ptrdiff_t measurements_;  // The columns of numbers.
 
   mutable std::mutex loading_;
   mutable std::optional<Arrays> loaded_;

@@ -19,15 +19,8 @@ constexpr double min_strands = 8;
 /// this many bytes have records.
 constexpr double strand_budget_bytes = 2 << 20;
 
-constexpr double min_rows_to_hold_out = 50;
+constexpr double min_rows_to_hold_out = 25;
 constexpr double max_held_out_rows = 100'000;
-
-double default_validation_share(double rows) {
-  if (rows < min_rows_to_hold_out) return 0;
-  // A few rows say little about when to stop, so a small table gives up a larger share.
-  const double share = std::clamp(200 / rows, 0.1, 0.15);
-  return std::min(share, max_held_out_rows / rows);
-}
 
 /// What the first block of rows tells of the rest.
 struct Density {
@@ -48,6 +41,13 @@ Density measure_density(const Dataset& data) {
 }
 
 }  // namespace
+
+double default_validation_share(double rows) {
+  if (rows < min_rows_to_hold_out) return 0;
+  // A few rows say little about when to stop, so a small table gives up a larger share.
+  const double share = std::clamp(200 / rows, 0.1, 0.15);
+  return std::min(share, max_held_out_rows / rows);
+}
 
 std::vector<std::string> training_patterns(const Job& job) {
   const DataSet& data = job.data.train;

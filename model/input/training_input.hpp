@@ -24,6 +24,9 @@ struct TrainingInput {
   static TrainingInput choose(const Job& job, const Encoding& encoding, FileList files);
 };
 
+/// For a job with no length.
+double default_validation_share(double rows);
+
 /// Those of the job's records, or of its arrays.
 std::vector<std::string> training_patterns(const Job& job);
 FileList list_training_files(const Job& job);

@@ -33,6 +33,7 @@ std::uint64_t contest(Scorecard& scorecard, const std::string& watcher, const Go
   const std::string key = fmt::format("{}: {} {} on '{}'", watcher,
                                       goal.higher ? "highest" : "lowest", goal.metric, goal.set);
   Scorecard::Best& best = scorecard.best.try_emplace(key, now).first->second;
+  if (best.rows_checksum == 0) best.rows_checksum = now.rows_checksum;  // Format 1 stored none.
   const bool is_comparable = best.rows_checksum == now.rows_checksum;
   if (!is_comparable) log(watcher + " starts afresh, as its best score was on other eval data");
   if (!is_comparable || goal.improves(now.value, best.value)) best = now;

@@ -51,7 +51,7 @@ TEST_CASE("ids that occur a few times each are learnt") {
 TEST_CASE("on noise a job stops by itself, and ends with weights as good as a constant") {
   const Folder folder;
   Random random(1);
-  folder.write("a.csv", noise(1500, random));
+  folder.write("a.csv", noise(5000, random));
   folder.write("b.csv", noise(2000, random));
   const double constant_loss = -0.2 * std::log(0.2) - 0.8 * std::log(0.8);
 
@@ -64,22 +64,23 @@ TEST_CASE("on noise a job stops by itself, and ends with weights as good as a co
   // The same rows, trained on to that step and no further, give the very same weights.
   const Job short_job = folder.job(
       shortest_job, {"model_dir=" + folder / "short", fmt::format("train.max_steps={}", best),
-                     fmt::format("data.validation_share={}", 200.0 / 1500)});
+                     "data.validation_share=0.1"});
   CHECK(train(short_job) == variables_of(job));
 
   const Job long_job =
-      folder.job(shortest_job, {"model_dir=" + folder / "long", "train.epochs=150"});
-  CHECK_HAS(run(long_job).log, "ended at step 1800: the data ended");
+      folder.job(shortest_job, {"model_dir=" + folder / "long", "train.epochs=50"});
+  CHECK_HAS(run(long_job).log, "ended at step 2000: the data ended");
   CHECK(metrics_of(long_job).at("loss") > constant_loss + 0.1);
 }
 
-TEST_CASE("the best weights outlive pruning, and serve a warm start") {
+TEST_CASE("the best weights outlive pruning and more training, and serve a warm start") {
   const Folder folder;
   Random random(2);
   folder.write("a.csv", noise(600, random));
   folder.write("b.csv", noise(50, random));
   const Job job = folder.job(shortest_job, {"checkpoint={keep: 1, every_steps: 10}"});
   const Variables best = train(job, {2, 2});
+  CHECK(train(folder.job(shortest_job, {"checkpoint.keep=1", "train.epochs=200"})) == best);
   CHECK(variables_of(folder.job(shortest_job, {"model_dir=" + folder / "next",
                                                "warm_start.from=" + job.model_dir})) == best);
 }
@@ -110,6 +111,22 @@ TEST_CASE("training stalls once it has gained nothing for as long again, and NaN
   state.add(800, 1.1);
   CHECK(state.has_stalled(10));
   CHECK(!state.has_stalled(401));
+}
+
+TEST_CASE("copies of a row are held out together, and rows that repeat by nature are not") {
+  const auto rows_on_both_sides = [](const std::function<int(int)>& label) {
+    const auto line = [&](int row) {
+      return fmt::format("{0}.5,{0}.25,{1}", row % 200, label(row));
+    };
+    const Reading got("data: {train: a.csv, label: y}\nmodel: {}", table("a,b,y", 800, line),
+                      {"data.validation_share=0.2"});
+    std::map<float, int> trained;
+    for (std::size_t row = 0; row < got.examples.rows; ++row)
+      ++trained[got.examples.numeric[2 * row]];
+    return std::ranges::count_if(trained, [](const auto& entry) { return entry.second < 4; });
+  };
+  CHECK(rows_on_both_sides([](int row) { return row % 2; }) == 0);
+  CHECK(rows_on_both_sides([](int row) { return row % 3 == 0 ? 1 : 0; }) > 50);
 }
 
 }  // namespace troupe::test

@@ -63,6 +63,8 @@ TEST_CASE_FIXTURE(Ended, "data that was changed is noticed, though its name, siz
 TEST_CASE_FIXTURE(Ended, "other settings train on, or are refused") {
   check_refused({"optimizer.learning_rate=0.5"}, "optimizer.learning_rate");
   check_refused({"train.epochs=1"}, "leaves nothing to train");
+  // With no length it would need held-out rows, and it has trained on all of them.
+  CHECK_HAS(run(folder.job(embedding_job)).log, "data.validation_share is (0.15), but was (0)");
   CHECK_HAS(run(with({"optimizer.learning_rate=0.5", "train.epochs=3"})).log,
             "it trained on from the job that ended at step 26");
 }
@@ -80,6 +82,26 @@ train: {epochs: 200, restart_input: true}
   train(job, {1, 2});
   const auto got = predicted_numbers(job, {{folder.write("b.csv", "c\nm\nn\na\nz\n")}});
   CHECK(distance(got, std::vector<float>{1, -1, 2, -2}) < 0.05);
+}
+
+TEST_CASE("numbers beyond the first run's range are reported, and learnt from new data") {
+  for (const bool is_warm_start : {false, true}) {
+    const Folder folder;
+    const std::string yaml = "data: {train: a.csv, label: y}\nmodel: {}\ntrain: {epochs: 100}";
+    const auto rising = [](int first) {
+      return table("x,y", 100, [&](int row) { return fmt::format("{0}.5,{0}.5", first + row); });
+    };
+    folder.write("a.csv", rising(0));
+    const std::string eval = "data.eval=" + folder.write("b.csv", rising(200));
+    CHECK_HAS(run(folder.job(yaml, {eval})).log, "column x: 100% far beyond the training range");
+
+    folder.write("a.csv", rising(200));
+    const Job next = is_warm_start ? folder.job(yaml, {eval, "model_dir=" + folder / "next",
+                                                       "warm_start.from=" + folder / "model"})
+                                   : folder.job(yaml, {eval, "train.restart_input=true"});
+    train(next);
+    CHECK(metrics_of(next).at("average_loss") < 1);
+  }
 }
 
 TEST_CASE("a file that lands while tasks restart is no part of the job") {

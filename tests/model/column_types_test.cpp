@@ -136,6 +136,7 @@ TEST_CASE("inference joins spellings, unless the case is meant") {
 
 TEST_CASE("NA is a region among regions, and a listed value is never missing") {
   CHECK(infer_from({"EU", "NA", "APAC"}).feature("c").values == Names{"APAC", "EU", "NA"});
+  CHECK(infer_from({"EU", "NA", "Other", "Rest of World"}).feature("c").values.size() == 4);
   CHECK(infer_from({"red", "NA", "blue"}).feature("c").values == Names{"blue", "red"});
   const Reading listed(hashed_job, "c,y\nnull,1\nN/A,1\n?,1\n",
                        {"features=[{type: vocabulary, column: c, values: ['?', 'null']}]"});
@@ -164,6 +165,18 @@ TEST_CASE("a model reads new data by the types that it was trained with") {
   for (const char* row : {"18;true;Tromsø by", "17;false;Tromsø by", "17;true;Voss"}) {
     CHECK(predict(row) != wanted);
   }
+}
+
+TEST_CASE("a year of two digits is the one nearest to the training data") {
+  const Folder folder;
+  folder.write("a.csv", table("born,y", 60,
+                              [](int row) { return fmt::format("{}-06-25,{}", 1910 + row, row); }));
+  const Job job = folder.job(inferred_job, {"train.epochs=5"});
+  train(job);
+  const std::string dates = "born\n1915-06-25\n6/25/15\n25-Jun-15\n25.06.15\n";
+  const auto got = predicted_numbers(job, {{folder.write("b.csv", dates)}});
+  CHECK(std::ranges::count(got, got.at(0)) == 4);
+  CHECK(!parse_date("1.2.10").is_date());
 }
 
 }  // namespace troupe::test

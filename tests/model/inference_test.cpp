@@ -115,6 +115,12 @@ TEST_CASE("null markers leave a column of numbers one of numbers") {
   }
 }
 
+TEST_CASE("an unknown marker among numbers is named, however frequent") {
+  const auto cell = [](int row) { return row % 2 == 0 ? fmt::format("{}.5", row) : "#DIV/0!"; };
+  CHECK_HAS(error_of([&] { Reading(linear_job, with_label("x", 200, cell)); }),
+            "a.csv:3: column 1 (x): \"#DIV/0!\"");
+}
+
 TEST_CASE("an excluded column and the label are no features") {
   const std::string text = shop_table(50);
   const Reading got(linear_job, text, {"data.exclude=[Z, tags]"});
@@ -157,6 +163,8 @@ TEST_CASE("the positive class is the event, whichever is rarer or sorts later") 
 TEST_CASE("labels that differ as text stay apart") {
   CHECK(label_of({"250.1", "250.10", "V45"}).classes.size() == 3);
   CHECK(label_of({"250.1", "250.10", "401.9"}, {"model.head.type=classifier"}).classes.size() == 3);
+  CHECK(label_of({"250.1", "250.10", "401.9"}).classes.size() == 3);
+  CHECK(label_of({"2.5", "2.50", "3.5", "3.50"}).classes.empty());
   CHECK(label_of({"01", "02", "10"}).classes == Names{"01", "02", "10"});
   CHECK(label_of({"1", "1.0", "0"}).classes.size() == 2);
 }

@@ -46,9 +46,23 @@ TEST_CASE("a row of totals is never trained on, however it is titled") {
   CHECK(kept.examples.rows == 41);
 }
 
+TEST_CASE("totals may stand at the top, or between groups with no title") {
+  const Reading clean(sales_job, sales);
+  const std::string on_top = header + "\nTotal,820,8200" + sales.substr(header.size());
+  CHECK(Reading(sales_job, on_top).examples.numeric == clean.examples.numeric);
+  const std::string rollup = table(header, 40, [](int row) {
+    return sale(row) + (row == 19 ? "\n,210,2100" : "") +
+           (row == 39 ? "\n,610,6100\n,820,8200" : "");
+  });
+  CHECK(Reading(sales_job, rollup).examples.numeric == clean.examples.numeric);
+}
+
 TEST_CASE("a shop that is called Total is data") {
   CHECK(Reading(sales_job, sales + "Total,7,70\n").examples.rows == 41);
   CHECK(Reading(sales_job, sales + "Total,7,70\nnorth,1,10\n").examples.rows == 42);
+  CHECK(Reading(sales_job, header + "\nTotal,7,70" + sales.substr(header.size())).examples.rows ==
+        41);
+  CHECK(Reading(sales_job, table(header, 3, sale) + "Total,400,9\n").examples.rows == 4);
 }
 
 TEST_CASE("files that were joined with their headers read as one, also with only text in them") {
@@ -134,6 +148,17 @@ TEST_CASE("a format that Troupe does not read is named") {
     const std::string& file = bytes;
     CHECK_HAS(error_of([&] { Reading(sales_job, file); }), name);
   }
+}
+
+TEST_CASE("a TFRecord's keys count wherever they first occur, and in any letter case") {
+  const std::string late = tfrecord({{"UNITS", 7.0F}, {"promo", 1.5F}, {"price", 2.5F}});
+  const std::string bytes = sale_records(2000) + late;
+  CHECK(Reading(sales_job, bytes).examples.numeric.back() == 7);
+  CHECK(Reading("data: {train: a.csv, label: price}\nmodel: {}", bytes).has_feature("promo"));
+}
+
+TEST_CASE("text in another encoding is an error, and no unseen value") {
+  CHECK_HAS(error_of([] { Reading(sales_job, sales + "K\xF6ln,1,10\n"); }), "not UTF-8");
 }
 
 }  // namespace troupe::test

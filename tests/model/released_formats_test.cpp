@@ -58,4 +58,11 @@ TEST_CASE("each format keeps its defaults, its reading of values and its order o
   }
 }
 
+TEST_CASE("an ended job of format 1 refuses other settings that leave nothing to train") {
+  const Stored stored("format-1");
+  const std::string yaml = stored.folder.read("stored.yaml");
+  CHECK(run(stored.folder.job(yaml, {"optimizer.learning_rate=0.5"})).exit_code == 2);
+  CHECK_HAS(run(stored.folder.job(yaml)).log, "this job ended at step 10");
+}
+
 }  // namespace troupe::test
