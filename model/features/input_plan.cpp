@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "model/error.hpp"
@@ -16,11 +17,9 @@ using Kind = InputPlan::DeepPart::Kind;
 
 constexpr std::uint64_t most_indicator_ids = 100'000;
 
-void check_feature(const Encoding& encoding, const Feature& feature) {
+void check_feature(const Feature& feature, const std::set<std::string>& crossable) {
   for (const auto& name : feature.crossed_features) {
-    if (std::ranges::none_of(encoding.features, [&](const Feature& other) {
-          return other.name == name && other.can_be_crossed();
-        })) {
+    if (!crossable.contains(name)) {
       throw InputError(
           "the cross `{}` needs a vocabulary, identity or bucketized feature named `{}`",
           feature.name, name);
@@ -50,10 +49,14 @@ class Planner {
     std::multimap<std::string, std::size_t> by_name;
     for (std::size_t i = 0; i < encoding_.features.size(); ++i)
       by_name.emplace(sort_key(encoding_.features[i].name), i);
+    std::set<std::string> crossable;
+    for (const Feature& feature : encoding_.features) {
+      if (feature.can_be_crossed()) crossable.insert(feature.name);
+    }
     std::vector<std::size_t> wide_numbers;
     for (const auto& [name, i] : by_name) {
       const Feature& feature = encoding_.features[i];
-      check_feature(encoding_, feature);
+      check_feature(feature, crossable);
       if (!feature.is_numeric()) {
         add_categorical(i);
         continue;

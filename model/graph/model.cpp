@@ -77,24 +77,26 @@ class GraphBuilder {
     return model_.nodes.size() - 1;
   }
 
-  /// The columns of the deep input that a name stands for.
-  std::vector<ColumnRange> columns_named(const std::string& name) const {
+  /// Finds the columns of the deep input that each name stands for.
+  void name_columns() {
     using Kind = InputPlan::DeepPart::Kind;
-    std::vector<ColumnRange> ranges;
     for (const auto& part : model_.input.deep) {
-      const bool wanted = name == part.name || (name == "numeric" && part.kind == Kind::numeric) ||
-                          (name == "embeddings" && part.kind == Kind::embedding) ||
-                          (model_.encoding.array_shape.empty() &&
-                           name == model_.encoding.features[part.feature].name);
-      if (!wanted) continue;
+      std::set<std::string> names{part.name};
+      if (part.kind == Kind::numeric) names.insert("numeric");
+      if (part.kind == Kind::embedding) names.insert("embeddings");
+      if (model_.encoding.array_shape.empty()) {
+        names.insert(model_.encoding.features[part.feature].name);
+      }
       const ColumnRange range{static_cast<int>(part.first), static_cast<int>(part.width)};
-      if (!ranges.empty() && ranges.back().first + ranges.back().count == range.first) {
-        ranges.back().count += range.count;
-      } else {
-        ranges.push_back(range);
+      for (const std::string& name : names) {
+        std::vector<ColumnRange>& ranges = columns_[name];
+        if (!ranges.empty() && ranges.back().first + ranges.back().count == range.first) {
+          ranges.back().count += range.count;
+        } else {
+          ranges.push_back(range);
+        }
       }
     }
-    return ranges;
   }
 
   std::vector<NodeId> resolve(const LayerSpec& layer, const Names& names, NodeId fallback) {
@@ -104,8 +106,8 @@ class GraphBuilder {
         inputs.push_back(found->second);
         continue;
       }
-      auto ranges = columns_named(name);
-      if (ranges.empty()) {
+      if (columns_.empty()) name_columns();
+      if (!columns_.contains(name)) {
         Names known;
         for (const auto& entry : ids_) known.push_back(entry.first);
         for (const auto& part : model_.input.deep) known.push_back(part.name);
@@ -117,7 +119,7 @@ class GraphBuilder {
       const auto earlier = ids_.find(layer.name + "/(" + name + ")");
       inputs.push_back(earlier != ids_.end()
                            ? earlier->second
-                           : add_for(layer, "(" + name + ")", make_select(std::move(ranges)),
+                           : add_for(layer, "(" + name + ")", make_select(columns_.at(name)),
                                      {Model::deep_input}));
     }
     return names.empty() ? std::vector{fallback} : inputs;
@@ -166,6 +168,7 @@ class GraphBuilder {
   Model& model_;
   const ModelSpec& spec_;
   std::map<std::string, NodeId> ids_;
+  std::map<std::string, std::vector<ColumnRange>> columns_;
 };
 
 void freeze_variables(Model& model) {
