@@ -1,19 +1,21 @@
 #pragma once
 
-#include <unordered_map>
-
+#include "model/features/id_index.hpp"
 #include "model/input/column_reader.hpp"
+#include "model/names.hpp"
 
 namespace troupe {
 
-/// Finds the ids of a list's values by their canonical spelling.
+/// Finds the ids of a list's values by their canonical spelling. Like a survey, it knows a value by
+/// its 64-bit fingerprint, since following a pointer to the text would take most of the time.
 class Vocabulary {
  public:
   Vocabulary() = default;
   Vocabulary(const std::vector<std::string>& values, const ColumnReader& speller) {
-    ids_.reserve(values.size());
-    for (std::uint64_t id = 0; id < values.size(); ++id) {
-      ids_.emplace(speller.canonical(values[id]), id);
+    fingerprints_.reserve(values.size());
+    for (std::uint32_t id = 0; id < values.size(); ++id) {
+      const std::uint32_t number = fingerprints_.insert(fingerprint(speller.canonical(values[id])));
+      if (number == ids_.size()) ids_.push_back(id);
     }
   }
 
@@ -21,19 +23,14 @@ class Vocabulary {
   std::size_t size() const { return ids_.size(); }
 
   std::optional<std::uint64_t> find(std::string_view token) const {
-    const auto found = ids_.find(token);
-    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+    const std::uint32_t number = fingerprints_.find(fingerprint(token));
+    if (number == IdIndex::absent) return std::nullopt;
+    return ids_[number];
   }
 
  private:
-  struct TextHash {
-    using is_transparent = void;
-    std::size_t operator()(std::string_view text) const {
-      return std::hash<std::string_view>()(text);
-    }
-  };
-
-  std::unordered_map<std::string, std::uint64_t, TextHash, std::equal_to<>> ids_;
+  IdIndex fingerprints_;
+  std::vector<std::uint32_t> ids_;  // By the fingerprints' numbers.
 };
 
 }  // namespace troupe
