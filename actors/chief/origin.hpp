@@ -38,6 +38,10 @@ struct Preparation {
   std::optional<EarlierEnd> earlier_end;
 
   /// Throws an InputError for any fault that it can foresee.
+  std::uint64_t steps_per_epoch(std::size_t replicas) const {
+    return (batches_per_epoch + replicas - 1) / replicas;
+  }
+
   static Preparation make(Workspace& workspace, const Log& log);
 };
 

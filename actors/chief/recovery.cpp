@@ -93,7 +93,8 @@ void Recovery::read_origin() {
         origin_ = *found;
         is_new_ = true;
         const auto standing = Standing::of(states(), sync_);
-        if (lineage_ == 0 && standing && standing->step >= origin_.step) {
+        if (lineage_ == 0 && standing && standing->step >= origin_.step &&
+            !has_lost_a_score(*standing)) {
           chief_.log(
               fmt::format("took over the running ps at step {}; nothing is lost", standing->step));
           return finish(*standing);
@@ -101,6 +102,16 @@ void Recovery::read_origin() {
         stage_ = Stage::mustering;
         advance(true);
       });
+}
+
+/// Whether the ps are past a step that was scored on held-out rows, and whose checkpoint is gone.
+/// That may have had the best weights, so only training it again gives the same result.
+bool Recovery::has_lost_a_score(const Standing& standing) const {
+  if (!preparation_.keeps_best_weights) return false;
+  const std::uint64_t epoch = preparation_.steps_per_epoch(sync_ ? standing.lanes.size() : 1);
+  Validation scored = origin_.validation;
+  while (scored.next_step(epoch) <= origin_.step) scored.judged_step = scored.next_step(epoch);
+  return standing.step > scored.next_step(epoch);
 }
 
 void Recovery::load() {

@@ -46,6 +46,7 @@ class Recovery {
 
   void fence();
   void read_origin();
+  bool has_lost_a_score(const Standing& standing) const;
   void load();
   void take_states();
   void finish(const Standing& standing);

@@ -135,9 +135,7 @@ void Training::on_recovered(const Standing& standing, bool is_new) {
   const bool sync = job_.train.mode == Mode::sync;
   const std::size_t replicas = sync ? standing.lanes.size() : 1;
   if (is_new) {
-    const std::uint64_t steps_per_epoch =
-        (preparation_.batches_per_epoch + replicas - 1) / replicas;
-    if (validator_) validator_->reset(origin.validation, steps_per_epoch);
+    if (validator_) validator_->reset(origin.validation, preparation_.steps_per_epoch(replicas));
     dealer_.reopen_all();
     saved_step_ = origin.checkpoint.empty() ? std::nullopt : std::optional(origin.step);
     attempted_step_ = origin.step;
@@ -232,7 +230,12 @@ bool Training::score_if_due(std::uint64_t step, bool is_ending) {
 }
 
 void Training::on_scored(bool was_corrupt) {
-  if (was_corrupt) saved_step_.reset();
+  if (was_corrupt) {
+    // Those may have been the best weights, and the ps may have moved on from them.
+    saved_step_.reset();
+    recovery_.force_reload();
+    regroup();
+  }
   advance();
 }
 

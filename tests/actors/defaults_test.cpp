@@ -93,7 +93,10 @@ TEST_CASE("under random faults a job that stops by itself ends with the weights 
   const Names sync{"train={mode: sync, replicas: 2, batch_size: 16, task_timeout_secs: 2}",
                    "model.hidden_units=[4]"};
   Trials trials(folder.job(shortest_job, sync), {{2, 2, true}});
-  for (int seed = 0; seed < fuzz_rounds(12); ++seed) {
+  // These two damage a scored checkpoint while a new chief takes over the ps.
+  std::vector seeds{92, 124};
+  for (int seed = 0; seed < fuzz_rounds(20); ++seed) seeds.push_back(seed);
+  for (const int seed : seeds) {
     const auto outcome = trials.run(seed, 5).outcome;
     REQUIRE_MESSAGE(outcome.problem.empty(), "seed ", seed, ": ", outcome.problem, "\n",
                     outcome.log);
